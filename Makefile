@@ -1,0 +1,39 @@
+# A thin front on CMake. Every target installs the Debian packages that it is missing.
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+CMAKE_FLAGS ?=
+
+.PHONY: all checked sanitized test lint bench install clean
+
+all:
+	@scripts/install-packages build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build
+
+# The same tree with the tests' programs, and warnings as errors.
+checked:
+	@scripts/install-packages build test
+	@cmake -S . -B build -G Ninja -DSPOOR_TESTS=ON -DSPOOR_WERROR=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build
+
+sanitized: checked
+	@cmake -S . -B build/sanitized -G Ninja -DSPOOR_TESTS=ON -DSPOOR_WERROR=ON \
+		-DSPOOR_SANITIZE=address,undefined $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/sanitized --target unit_tests
+
+test: sanitized
+	$(PYTHON) -m pytest -n 2 $(TESTS)
+
+lint: checked
+	@scripts/install-packages lint
+	scripts/lint
+
+bench: checked
+	@scripts/install-packages bench
+	$(PYTHON) bench/run.py $(BENCH)
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build

@@ -1,0 +1,25 @@
+// Times are nanoseconds throughout, and of CLOCK_MONOTONIC unless they say otherwise.
+#pragma once
+
+#include <time.h>
+
+#include "base/common.h"
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+// 0 if the clock cannot be read, as that of a thread that has ended.
+static inline uint64_t clock_read(clockid_t clock) {
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void) {
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec timespec_of(uint64_t time) {
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}

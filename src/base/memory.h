@@ -1,0 +1,37 @@
+// Allocation that never returns NULL.
+//
+// When memory runs out, control jumps back to the innermost `memory_guard`, which returns an
+// error. Every thread and every public library call runs under a guard, so the code in between
+// has no checks. The jump skips destructors: hold no lock across an allocation, and treat whatever
+// the guarded call was changing as fit only to be abandoned.
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+MUST_USE Error *memory_guard(Error *(*function)(void *context), void *context);
+_Noreturn void memory_exhausted(void);
+
+#define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
+
+// Zeroed. All of these are released with free().
+ALLOCATES void *memory_allocate(size_t count, size_t size);
+ALLOCATES void *memory_resize(void *block, size_t count, size_t size);
+ALLOCATES char *memory_copy_string(const char *text);
+ALLOCATES char *memory_printf(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// For what a library allocated: passes `block` through unless it is NULL.
+ALLOCATES static inline void *memory_checked(void *block) {
+    if (UNLIKELY(!block))
+        memory_exhausted();
+    return block;
+}
+
+#define NEW(type) ((type *)memory_allocate(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)memory_allocate(count, sizeof(type)))
+
+static inline void free_scoped(void *pointer) {
+    free(*(void **)pointer);
+}
+#define SCOPED_FREE SCOPED(free_scoped)

@@ -1,0 +1,154 @@
+#include "base/root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdatomic.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum { MAX_GROUPS = 64 };
+
+typedef struct {
+    uid_t user;
+    gid_t group;
+    size_t group_count;
+    gid_t groups[MAX_GROUPS];
+} Rights;
+
+struct Root {
+    atomic_uint references;
+    int folder; // -1 where it is our own root
+    struct {
+        uint64_t mount, inode;
+    } place;
+    Rights rights;
+};
+
+static Error *root_create(const char *path, const Rights *rights, Root **root) {
+    SCOPED_FD int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct statx theirs;
+    struct statx ours;
+    if (folder < 0 || statx(folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) != 0 ||
+        statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) != 0)
+        return error_system(errno, "cannot open the folder %s", path);
+    bool is_ours = theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino;
+    *root = NEW(Root);
+    **root =
+        (Root){1, is_ours ? -1 : fd_take(&folder), {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
+    return NULL;
+}
+
+// The last of the four ids on a "Uid:" or "Gid:" line is the one that file access goes by.
+static uint32_t file_system_id(const char *status, const char *label) {
+    const char *line = strstr(status, label);
+    char *at = line ? (char *)line + strlen(label) : NULL;
+    uint32_t id = 65534;
+    for (int column = 0; at && column < 4; column++)
+        id = (uint32_t)strtoul(at, &at, 10);
+    return id;
+}
+
+static Error *read_rights(pid_t pid, Rights *rights) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    SCOPED_VECTOR Buffer contents = {0};
+    TRY(file_read_all(path, MIB, &contents));
+    const char *status = buffer_as_string(&contents);
+    *rights = (Rights){file_system_id(status, "\nUid:"), file_system_id(status, "\nGid:"), 0, {0}};
+    char *at = strstr(status, "\nGroups:\t");
+    for (at = at ? at + strlen("\nGroups:\t") : NULL;
+         at && *at >= '0' && *at <= '9' && rights->group_count < MAX_GROUPS; at += *at == ' ')
+        rights->groups[rights->group_count++] = (gid_t)strtoul(at, &at, 10);
+    return NULL;
+}
+
+Error *root_of_process(pid_t pid, Root **root) {
+    // Only root can borrow other rights, and only root could read more than its target.
+    Rights rights = {.user = geteuid()};
+    if (rights.user == 0)
+        TRY(read_rights(pid, &rights));
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/root", pid);
+    return root_create(path, &rights, root);
+}
+
+Error *root_of_folder(const char *path, Root **root) {
+    return root_create(path, &(Rights){.user = geteuid()}, root);
+}
+
+Root *root_retain(Root *root) {
+    if (root)
+        root->references++;
+    return root;
+}
+
+void root_release(Root *root) {
+    if (!root || --root->references)
+        return;
+    fd_close(&root->folder);
+    free(root);
+}
+
+bool root_equal(const Root *a, const Root *b) {
+    if (!a || !b)
+        return a == b;
+    return memcmp(&a->place, &b->place, sizeof a->place) == 0 &&
+           memcmp(&a->rights, &b->rights, sizeof a->rights) == 0;
+}
+
+uid_t root_user(const Root *root) {
+    return root ? root->rights.user : geteuid();
+}
+
+// Changes the calling thread alone, which libc's setgroups would not.
+static void assume_rights(const Rights *rights) {
+    syscall(SYS_setgroups, rights->group_count, rights->groups);
+    setfsgid(rights->group);
+    setfsuid(rights->user);
+}
+
+static int open_with_rights(const Root *root, int folder, const char *path, uint64_t flags) {
+    bool borrowed = root && root->rights.user != geteuid();
+    Rights own = {.user = geteuid(), .group = getegid()};
+    if (borrowed) {
+        int count = getgroups(MAX_GROUPS, own.groups);
+        own.group_count = (size_t)MAX(count, 0);
+        assume_rights(&root->rights);
+    }
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int fd = folder >= 0 ? (int)syscall(SYS_openat2, folder, path, &how, sizeof how)
+                         : open(path, (int)how.flags);
+    int code = errno;
+    if (borrowed)
+        assume_rights(&own);
+    errno = code;
+    return fd;
+}
+
+// An O_PATH descriptor has not opened its file, so nothing has happened yet if that is a device.
+static Error *reopen_regular(const Root *root, int handle, const char *path, int *fd) {
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) != 0)
+        return error_system(errno, "cannot open %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s is not a regular file", path);
+    char link[64];
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", handle);
+    *fd = open_with_rights(root, -1, link, O_RDONLY | O_NONBLOCK);
+    return *fd < 0 ? error_system(errno, "cannot open %s", path) : NULL;
+}
+
+Error *root_open(const Root *root, const char *path, int *fd) {
+    SCOPED_FD int handle = open_with_rights(root, root ? root->folder : -1, path, O_PATH);
+    return reopen_regular(root, handle, path, fd);
+}
+
+Error *root_open_link(const Root *root, const char *link, int *fd) {
+    SCOPED_FD int handle = open(link, O_PATH | O_CLOEXEC);
+    return reopen_regular(root, handle, link, fd);
+}

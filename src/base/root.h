@@ -1,0 +1,28 @@
+// A file system as some process sees it, and the only way to open a path that a profiled program
+// or a profile named. Such a path cannot lead out of the root, to a FIFO or a device, or to a file
+// that the root's user could not read.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Immutable and counted, so threads may share it. NULL stands for our own root and rights.
+typedef struct Root Root;
+
+MUST_USE Error *root_of_process(pid_t pid, Root **root);
+// A folder that holds another machine's files, read with our own rights.
+MUST_USE Error *root_of_folder(const char *path, Root **root);
+Root *root_retain(Root *root);
+void root_release(Root *root);
+DEFINE_SCOPED(Root, root_release)
+
+// Whether both see the same files with the same rights.
+bool root_equal(const Root *a, const Root *b);
+// Whose rights apply.
+uid_t root_user(const Root *root);
+
+// Opens a regular file for reading.
+MUST_USE Error *root_open(const Root *root, const char *path, int *fd);
+// As root_open, for one of /proc's links to an open file, such as /proc/PID/map_files/RANGE.
+MUST_USE Error *root_open_link(const Root *root, const char *link, int *fd);

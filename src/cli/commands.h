@@ -1,0 +1,15 @@
+// The subcommands, in the order that help lists them. NAME_command is defined in cli/NAME.c.
+#pragma once
+
+#include "cli/command.h"
+
+// clang-format off
+#define FOR_EACH_COMMAND(X) \
+    /* end */
+// clang-format on
+
+#define DECLARE_COMMAND(name) extern const Command name##_command;
+FOR_EACH_COMMAND(DECLARE_COMMAND)
+
+// Ends with NULL.
+extern const Command *const all_commands[];

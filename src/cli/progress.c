@@ -1,0 +1,33 @@
+#include "cli/progress.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define REFRESH (250 * MILLISECOND)
+
+ProgressLine progress_begin(bool wanted) {
+    return (ProgressLine){wanted && isatty(STDERR_FILENO) ? clock_now() + REFRESH : UINT64_MAX,
+                          false};
+}
+
+void progress_show(ProgressLine *line, const char *format, ...) {
+    uint64_t now = clock_now();
+    if (now < line->next_time || tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    *line = (ProgressLine){now + REFRESH, true};
+    char text[80];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\r%s\033[K", text);
+}
+
+void progress_clear(ProgressLine *line) {
+    if (line->shown)
+        fputs("\r\033[K", stderr);
+    line->shown = false;
+}

@@ -1,0 +1,52 @@
+#include "cli/reading.h"
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "record/load.h"
+
+const Option reading_options[] = {
+    {'e', "event", "EVENT", "which event to read from a file that has several", parse_text,
+     offsetof(ReadingSettings, event)},
+    {0, "stitch", NULL, "complete cut stacks in raw samples from the same thread's earlier ones",
+     parse_flag, offsetof(ReadingSettings, stitch)},
+    {0},
+};
+
+Error *cli_profile_operand(char **operands, int *status, const char **path) {
+    if (operands[0] && operands[1])
+        return usage_error(status, error_new("one profile at a time, but %s follows %s",
+                                             operands[1], operands[0]));
+    *path = operands[0] ? operands[0] : DEFAULT_PROFILE;
+    return NULL;
+}
+
+static void show_progress(void *line, double fraction, const Health *health) {
+    ShortText samples = text_of_count(health->samples);
+    if (fraction > 0)
+        progress_show(line, "spoor: reading, %.0f%%, %s samples", 100 * fraction, samples.text);
+    else
+        progress_show(line, "spoor: reading, %s samples", samples.text);
+}
+
+Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profile **profile) {
+    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    TRY(cli_create_finder(&settings->finding, &finder));
+    SCOPED(progress_clear) ProgressLine line = progress_begin(true);
+    LoadOptions options = {.pipeline = {.finder = finder, .stitch = settings->stitch},
+                           .event = settings->event,
+                           .progress = show_progress,
+                           .context = &line};
+    TRY(load_profile(path, &options, profile));
+    progress_clear(&line);
+    cli_print_notes(*profile);
+    return NULL;
+}
+
+void cli_print_notes(const Profile *profile) {
+    VECTOR_FOR_EACH(note, &profile->notes) {
+        if (note->count > 1)
+            cli_say("%s (%s times)", note->text, text_of_count(note->count).text);
+        else
+            cli_say("%s", note->text);
+    }
+}

@@ -1,0 +1,58 @@
+#include "export/export.h"
+
+#include <unistd.h>
+
+#include "base/output.h"
+#include "base/text.h"
+#include "profile/spoor_file.h"
+
+static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+    return spoor_file_write(profile, fileno(out));
+}
+
+// The first row that matches a file name wins, so longer endings come first.
+static const ExportFormat formats[] = {
+    {"spoor", {".spoor"}, .binary = true, .to_stream = export_spoor},
+};
+
+static bool suits(const ExportFormat *format, const char *name, const char *path) {
+    if (name)
+        return strcmp(format->name, name) == 0;
+    for (size_t index = 0; index < COUNT_OF(format->endings) && format->endings[index]; index++) {
+        if (text_ends_with(path, format->endings[index]))
+            return true;
+    }
+    return false;
+}
+
+Error *export_find_format(const char *name, const char *path, const ExportFormat **format) {
+    SCOPED_VECTOR Buffer known = {0};
+    for (size_t index = 0; index < COUNT_OF(formats); index++) {
+        if (suits(&formats[index], name, path)) {
+            *format = &formats[index];
+            return NULL;
+        }
+        buffer_text(&known, index ? ", " : "");
+        buffer_text(&known, formats[index].name);
+    }
+    Error *error = name                     ? error_new("there is no format \"%s\"", name)
+                   : strcmp(path, "-") == 0 ? error_new("no format was given")
+                                            : error_new("cannot tell the format of %s", path);
+    return error_cure(error, "give -f with one of: %s", buffer_as_string(&known));
+}
+
+Error *export_profile(const Profile *profile, const ExportFormat *format,
+                      const ExportOptions *options, const char *path) {
+    if (format->to_folder) {
+        if (strcmp(path, "-") == 0)
+            return error_new("%s is a folder of files; name it with -o", format->name);
+        TRY(output_make_folder(path));
+        return format->to_folder(profile, options, path);
+    }
+    SCOPED(output_deinit) Output output = {0};
+    TRY(output_open(&output, path));
+    if (format->binary && isatty(fileno(output.stream)))
+        return error_new("%s is not text; name a file with -o, or use a pipe", format->name);
+    TRY(error_context(format->to_stream(profile, options, output.stream), "%s", path));
+    return output_finish(&output);
+}

@@ -1,0 +1,30 @@
+// The output formats. Each has one file in this folder, and one row in export.c.
+#pragma once
+
+#include <stdio.h>
+
+#include "object/finder.h"
+#include "profile/profile.h"
+
+typedef struct {
+    Finder *finder; // for formats that need the binaries
+} ExportOptions;
+
+// Streams the profile to `out`. The caller checks the stream for failed writes.
+typedef Error *StreamExporter(const Profile *profile, const ExportOptions *options, FILE *out);
+typedef Error *FolderExporter(const Profile *profile, const ExportOptions *options,
+                              const char *folder);
+
+typedef struct {
+    const char *name;
+    const char *endings[4]; // of file names
+    bool binary;            // not for a terminal
+    StreamExporter *to_stream;
+    FolderExporter *to_folder;
+} ExportFormat;
+
+// By `name`, or if that is NULL by the ending of `path`.
+MUST_USE Error *export_find_format(const char *name, const char *path, const ExportFormat **format);
+// `path` appears only once it is complete; "-" is standard output.
+MUST_USE Error *export_profile(const Profile *profile, const ExportFormat *format,
+                               const ExportOptions *options, const char *path);

@@ -1,0 +1,49 @@
+// One ELF file, mapped. It holds no descriptor and outlives the file's name. An object is
+// immutable and counted, so threads and processes share it.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/root.h"
+#include "base/vector.h"
+#include "object/build_id.h"
+#include "unwind/arch.h"
+
+typedef struct {
+    uint32_t type, flags;
+    uint64_t address, offset, file_size, memory_size;
+} Segment;
+
+typedef struct {
+    const char *name;
+    uint32_t type, link, info;
+    uint64_t flags, address, size, entry_size;
+    Bytes bytes; // as stored, so maybe compressed; empty for SHT_NOBITS
+} Section;
+
+typedef struct {
+    atomic_uint references;
+    char *path; // as seen in `root`
+    Root *root;
+    Bytes image;
+    BuildId build_id;
+    Arch arch;
+    uint16_t type; // ET_EXEC, ET_DYN, ...
+    bool is_64_bit;
+    uint64_t entry;
+    VECTOR(Segment) segments;
+    VECTOR(Section) sections; // by ELF index; none if the headers were stripped
+} Object;
+
+MUST_USE Error *object_from_fd(int fd, const char *path, Root *root, Object **object);
+MUST_USE Error *object_open(Root *root, const char *path, Object **object);
+// Copies `image`, such as a vdso.
+MUST_USE Error *object_from_bytes(Bytes image, const char *name, Object **object);
+Object *object_retain(Object *object);
+void object_release(Object *object);
+DEFINE_SCOPED(Object, object_release)
+
+const Section *object_section(const Object *object, const char *name);
+const Segment *object_segment(const Object *object, uint32_t type);
+// From a link-time address to the end of its segment in the file; empty if it has no bytes there.
+Bytes object_bytes_at(const Object *object, uint64_t address);

@@ -1,0 +1,50 @@
+// What /proc says about a live process.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/file.h"
+
+// Appends /proc/PID/NAME to `contents`; NAME may have slashes, as "task/12/stat".
+MUST_USE Error *procfs_read(pid_t pid, const char *name, Buffer *contents);
+
+typedef struct {
+    uint64_t start, end, offset, device, inode;
+    bool readable, writable, executable;
+    const char *path; // "" for anonymous memory
+} ProcMapping;
+
+typedef struct {
+    VECTOR(ProcMapping) mappings; // in address order
+    Buffer text;                  // that the paths point into
+} ProcMaps;
+
+// Replaces the contents of `maps`, reusing its memory. It works after the main thread has ended.
+MUST_USE Error *procfs_read_maps(pid_t pid, ProcMaps *maps);
+void proc_maps_deinit(ProcMaps *maps);
+
+typedef struct {
+    char name[64];
+    char state; // R, S, D, T, t, Z, ...
+    pid_t parent;
+    bool is_kernel_thread;
+    uint64_t cpu_time, children_cpu_time; // of the whole process; to the clock tick
+    uint64_t start_ticks;
+    uint64_t start_stack; // 0 without the right to trace it
+    int cpu;
+} ProcStat;
+
+// Of one thread, or of the process if `tid` is 0.
+MUST_USE Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat);
+// The last number on the line of /proc/PID/status with this label, such as "NSpid"; else -1.
+int64_t procfs_status_number(pid_t pid, const char *label);
+
+typedef VECTOR(pid_t) PidVector;
+
+// Both replace the contents of the vector.
+MUST_USE Error *procfs_list_threads(pid_t pid, PidVector *tids);
+MUST_USE Error *procfs_list_processes(PidVector *pids);
+// A thread through which the process's memory and root can be reached: the main one, while it runs.
+pid_t procfs_living_thread(pid_t pid);
+
+bool process_read_memory(pid_t tid, uint64_t address, void *out, size_t size);

@@ -1,0 +1,15 @@
+// Reads a profile of any kind that we know, told apart by content.
+#pragma once
+
+#include "record/pipeline.h"
+
+typedef struct {
+    PipelineOptions pipeline;
+    const char *event; // which of a file's events to read, or NULL for the first
+    // Optional: called now and then while raw records are read.
+    void (*progress)(void *context, double fraction, const Health *health);
+    void *context;
+} LoadOptions;
+
+// `path` is a file, "-", a perf.data folder, or a folder of rotated profiles.
+MUST_USE Error *load_profile(const char *path, const LoadOptions *options, Profile **profile);

@@ -1,0 +1,43 @@
+// A live recording: the command, the source, the pipeline and the signals that steer them.
+// `record`, `top`, `serve` and the stand-ins for other tools are loops around session_step.
+#pragma once
+
+#include "record/pipeline.h"
+
+typedef struct {
+    SamplingOptions sampling;
+    const char *source; // "auto", or NULL for that; "bpf", "perf" or "ptrace"
+    char **command;     // for TARGET_COMMAND
+    const char *user;   // to run the command as, or NULL
+    uint64_t duration;  // of the sampling; 0 for no limit
+    PipelineOptions pipeline;
+} SessionOptions;
+
+typedef struct Session Session;
+
+// Opens the source and starts the command. If that cannot be run, `*status` becomes a shell's 126
+// or 127. From here on INT, QUIT, TERM, HUP and WINCH come through session_step; USR1 pauses
+// sampling and USR2 resumes it; the command has the signals as we found them.
+MUST_USE Error *session_start(const SessionOptions *options, Session **session, int *status);
+void session_destroy(Session *session);
+DEFINE_SCOPED(Session, session_destroy)
+
+Pipeline *session_pipeline(Session *session);
+// Makes session_step return when `fd` is readable.
+MUST_USE Error *session_watch(Session *session, int fd);
+// Sends every event to `sink`, which should pass them on to the pipeline's.
+void session_intercept(Session *session, const EventSink *sink);
+
+typedef struct {
+    bool ended; // the target has gone, or the duration is over
+    int signal; // one that arrived, or 0; a command has been given it exactly once
+} SessionStep;
+
+// Records until `deadline` at the latest; it may return at any time before.
+MUST_USE Error *session_step(Session *session, uint64_t deadline, SessionStep *step);
+// pipeline_cut at the present moment, with the CPU time accounted since the last cut.
+void session_cut(Session *session, ProfileConsumer *consumer, void *context);
+// Ends the sampling, and leaves the target running if it still is.
+MUST_USE Error *session_finish(Session *session, Profile **profile);
+// Waits for the command while passing signals on, and gives its wait status; 0 without a command.
+int session_wait(Session *session);

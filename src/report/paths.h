@@ -1,0 +1,19 @@
+// The stack trie at the level of functions: inlined calls become nodes of their own, and stacks
+// that differ only in addresses become one. Views and exports that show functions start here.
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct {
+    uint32_t caller; // an earlier node; node 0 is the empty path
+    uint32_t function;
+    bool inlined; // wherever this path was seen
+} PathNode;
+
+typedef struct {
+    VECTOR(PathNode) nodes;
+    uint32_t *of_stack; // by stack node
+} Paths;
+
+void paths_init(Paths *paths, const Profile *profile);
+void paths_deinit(Paths *paths);

@@ -1,0 +1,21 @@
+// Names for the kernel, its modules and BPF programs, by run-time address.
+#pragma once
+
+#include "object/finder.h"
+#include "symbols/name_source.h"
+
+// The kernel that was sampled. The running one's symbols serve only if it is the same build.
+typedef struct {
+    bool is_running;         // sampled just now, so nothing else need be filled in
+    BuildId build_id;        // may be empty
+    const char *release;     // as `uname -r`, or NULL
+    const char *anchor;      // a symbol such as "_text", or NULL
+    uint64_t anchor_address; // where that was while sampling
+} KernelIdentity;
+
+NameSource *kernel_names_create(const KernelIdentity *kernel, Finder *finder);
+// Tells of code that the kernel made at `time`, such as a BPF program. Safe from any thread.
+void kernel_names_add(NameSource *names, uint64_t start, uint64_t size, uint64_t time,
+                      const char *name);
+// The running kernel's.
+BuildId kernel_build_id(void);

@@ -1,0 +1,80 @@
+// Registers and stack bytes in, a call stack out. Nothing in this folder does I/O, locks or
+// allocates, as it also runs in signal handlers: the caller provides the data and the memory.
+#pragma once
+
+#include "unwind/arch.h"
+
+// One binary's unwind data (unwind/tables.h).
+typedef struct UnwindTables UnwindTables;
+
+// A run of executable addresses in the target.
+typedef struct {
+    uint64_t start, end;
+    uint64_t bias;              // run-time address minus link-time address
+    const UnwindTables *tables; // NULL for JIT code and for files that could not be read
+} CodeRegion;
+
+// The process that a stack belongs to.
+typedef struct {
+    // The region that holds `address`, or NULL. It stays valid until the walk ends.
+    const CodeRegion *(*find)(void *context, uint64_t address);
+    // Optional: reads code that `tables` does not hold, such as a JIT's.
+    bool (*read_code)(void *context, uint64_t address, void *out, size_t size);
+    void *context;
+    uint64_t entry_sp; // the stack pointer that the process started with, or 0
+} UnwindTarget;
+
+enum { STACK_PAGE_SIZE = 4096 };
+
+// A thread's stack as it was sampled, read where it lies.
+typedef struct {
+    uint64_t start; // the address of bytes.data[0], at or below the stack pointer
+    Bytes bytes;
+    // Optional: bit N says that the Nth STACK_PAGE_SIZE page, counted from the one that holds
+    // `start`, could not be read.
+    const uint64_t *holes;
+    // The copy runs to the top of the stack, so needing more is not a matter of its size.
+    bool reaches_top;
+    // Optional: reads the target's memory outside the copy, as it was at the sample.
+    bool (*read_beyond)(void *context, uint64_t address, void *out, size_t size);
+    void *context;
+} StackCopy;
+
+// Stored in .spoor files.
+typedef enum {
+    END_COMPLETE,    // reached a real root
+    END_TRUNCATED,   // ran out of copied stack, or of room for frames
+    END_BROKEN,      // no unwind data, or bad data
+    END_KERNEL_ONLY, // no user stack
+    END_COUNT
+} StackEnd;
+
+typedef enum {
+    FRAME_GUESSED = 1,       // found by a checked guess
+    FRAME_BY_POINTER = 2,    // found through the frame pointer, for lack of unwind data
+    FRAME_SIGNAL_RETURN = 4, // a signal trampoline; the next frame is the interrupted one
+    FRAME_IS_CALLER = 8,     // `address` is a return address less one
+} FrameFlags;
+
+typedef struct {
+    uint64_t address; // inside the instruction that was executing, be that a call
+    uint64_t sp;
+    uint8_t flags;
+} UnwindFrame;
+
+typedef struct {
+    UnwindFrame *frames; // the caller's room, filled innermost first
+    size_t capacity;
+    size_t count;
+    StackEnd end;
+    uint8_t flags; // of all frames together
+    uint64_t top;  // just past the highest stack byte that the walk needed
+} UnwindResult;
+
+// Compact rules by table and address, in unwind_cache_size() bytes that start out zeroed.
+// One thread uses it at a time.
+typedef struct UnwindCache UnwindCache;
+size_t unwind_cache_size(void);
+
+void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Registers *registers,
+                  const StackCopy *stack, UnwindResult *result);
