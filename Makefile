@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
-.PHONY: all checked sanitized test lint bench install clean
+.PHONY: all checked sanitized test lint fuzz bench install clean
 
 all:
 	@scripts/install-packages build
@@ -27,6 +27,12 @@ test: sanitized
 lint: checked
 	@scripts/install-packages lint
 	scripts/lint
+
+# FUZZ="NAME SECONDS" explores; the default is a fixed run that always gives the same result.
+FUZZ ?= --runs 20000
+fuzz: all
+	@scripts/install-packages test
+	scripts/fuzz $(FUZZ)
 
 bench: checked
 	@scripts/install-packages bench
