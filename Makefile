@@ -10,8 +10,14 @@ all:
 	@test -f build/build.ninja || cmake -S . -B build -G Ninja $(CMAKE_FLAGS) >/dev/null
 	@cmake --build build
 
+# The viewer's lints and browser tests. Building spoor needs none of it.
+node_modules: package-lock.json
+	@command -v npm >/dev/null || scripts/install-packages node
+	@npm ci --silent --ignore-scripts --no-audit --no-fund
+	@touch $@
+
 # The same tree with the tests' programs, and warnings as errors.
-checked:
+checked: node_modules
 	@scripts/install-packages build test
 	@cmake -S . -B build -G Ninja -DSPOOR_TESTS=ON -DSPOOR_WERROR=ON $(CMAKE_FLAGS) >/dev/null
 	@cmake --build build

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from browser import Browser
 from harness import PROGRAMS, SOURCES, SPOOR, Profile, run, spoor
 
 
@@ -100,3 +101,11 @@ def start():
     for process in processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Headless Chromium: browser.open(path), then browser.run("return page.title()")."""
+    chromium = Browser()
+    yield chromium
+    chromium.close()
