@@ -1,0 +1,78 @@
+#include "report/health.h"
+
+#include <math.h>
+
+bool health_has_account(const Profile *profile) {
+    return profile->health.accounted_cpu && profile->recording.unit == UNIT_NANOSECONDS;
+}
+
+uint64_t health_unseen_cpu(const Profile *profile) {
+    const Health *health = &profile->health;
+    if (!health_has_account(profile))
+        return 0;
+    return health->accounted_cpu - MIN(health->accounted_cpu, health->weight[STATE_RUNNING]);
+}
+
+static void append_owned(Buffer *line, char *text) {
+    buffer_text(line, text);
+    free(text);
+}
+
+static void append_count(Buffer *line, uint64_t count, const char *what) {
+    if (count)
+        append_owned(line, memory_printf(", %s %s", text_of_count(count).text, what));
+}
+
+static uint64_t user_stacks(const Health *health) {
+    return health->samples - health->ends[END_KERNEL_ONLY];
+}
+
+char *health_describe(const Profile *profile) {
+    const Health *health = &profile->health;
+    Buffer line = {0};
+    buffer_text(&line, text_of_count(health->samples).text);
+    buffer_text(&line, health->samples == 1 ? " sample" : " samples");
+    if (user_stacks(health)) {
+        // Rounded down, so that 100% means all.
+        double whole = floor(percent_of(10 * health->ends[END_COMPLETE], user_stacks(health))) / 10;
+        append_owned(&line, memory_printf(", %.*f%% whole", whole < 100, whole));
+    }
+    append_owned(&line, memory_printf(", %s lost", text_of_count(health->lost).text));
+    append_count(&line, health->throttled, "throttled");
+    append_count(&line, health->guessed, "guessed");
+    append_count(&line, health->stitched, "stitched");
+    if (health_has_account(profile))
+        append_owned(&line, memory_printf(", %s of CPU time unseen",
+                                          text_of_duration(health_unseen_cpu(profile)).text));
+    append_owned(&line, memory_printf(", source %s", profile->recording.source));
+    return buffer_as_string(&line);
+}
+
+void health_print(const Screen *screen, const Profile *profile) {
+    const Health *health = &profile->health;
+    uint64_t cut = health->ends[END_TRUNCATED] + health->ends[END_BROKEN];
+    uint64_t unseen = health_unseen_cpu(profile);
+    bool worrying = health->lost || health->throttled || cut * 20 > health->samples ||
+                    (unseen * 10 > health->accounted_cpu && unseen / 20 > profile->recording.interval);
+    SCOPED_FREE char *line = health_describe(profile);
+    screen_print_text(screen, worrying ? STYLE_WARM : STYLE_DIM, line, UNLIMITED_WIDTH);
+    fputc('\n', screen->out);
+}
+
+char *health_describe_total(const Profile *profile) {
+    const Recording *recording = &profile->recording;
+    uint64_t total = profile_total_weight(profile);
+    Buffer line = {0};
+    append_owned(&line, memory_printf("%s%s%s %s%s", recording->target,
+                                      *recording->target ? ": " : "",
+                                      text_of_weight(profile, total).text,
+                                      recording->unit == UNIT_NANOSECONDS ? "of " : "",
+                                      weight_name(profile)));
+    if (recording->duration)
+        append_owned(&line, memory_printf(" in %s", text_of_duration(recording->duration).text));
+    for (size_t state = 0; recording->wall && state < STATE_COUNT; state++)
+        append_owned(&line, memory_printf(", %.0f%% %s",
+                                          percent_of(profile->health.weight[state], total),
+                                          thread_state_name(state)));
+    return buffer_as_string(&line);
+}
