@@ -6,8 +6,12 @@
 
 typedef struct UnwindData UnwindData;
 
-// Retains its arguments, and parses next to nothing up front. `id` is not 0, and differs from that
-// of all other tables that the same rule cache has ever seen. One thread uses the result.
+// Retains its arguments, of which `finder` may be NULL, and parses next to nothing up front. `id`
+// is not 0, and differs from that of all other tables that the same rule cache has ever seen. One
+// thread uses the result.
 UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id);
 void unwind_data_destroy(UnwindData *data);
 const UnwindTables *unwind_data_tables(const UnwindData *data);
+
+// The link-time bounds of the function that holds `address`, as far as its FDE tells.
+bool unwind_data_function(UnwindData *data, uint64_t address, uint64_t *start, uint64_t *end);

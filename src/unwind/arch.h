@@ -50,6 +50,10 @@ static inline void registers_set(Registers *registers, unsigned number, uint64_t
     registers->known |= UINT64_C(1) << number;
 }
 
+static inline bool registers_has(const Registers *registers, unsigned number) {
+    return number < REGISTER_COUNT && registers->known >> number & 1;
+}
+
 static inline uint64_t registers_pc(const Registers *registers) {
     return registers->value[arch_info(registers->arch)->pc];
 }

@@ -1,0 +1,108 @@
+#include "object/unwind_data.h"
+
+#include <elf.h>
+
+#include "unwind/fde.h"
+
+// The sections that need an index of ours, in the order in which they are tried.
+enum { UNINDEXED_EH_FRAME, OWN_DEBUG_FRAME, SEPARATE_DEBUG_FRAME, FURTHER_SECTION_COUNT };
+
+typedef struct {
+    bool is_loaded;
+    FrameSection section;
+    VECTOR(FdeIndexEntry) index;
+} FurtherSection;
+
+struct UnwindData {
+    UnwindTables tables;
+    Object *object;
+    Finder *finder;
+    FurtherSection further[FURTHER_SECTION_COUNT];
+};
+
+static int compare_starts(const void *a, const void *b) {
+    return COMPARE(((const FdeIndexEntry *)a)->start, ((const FdeIndexEntry *)b)->start);
+}
+
+static void build_index(FurtherSection *further) {
+    Fde fde;
+    for (uint64_t next = 0, offset; fde_next(&further->section, &next, &offset, &fde);)
+        VECTOR_PUSH(&further->index, (FdeIndexEntry){fde.start, offset});
+    VECTOR_SORT(&further->index, compare_starts);
+    further->section.index = further->index.items;
+    further->section.index_count = further->index.count;
+}
+
+static void load_eh_frame(const UnwindData *data, FrameSection *section) {
+    if (data->tables.eh_frame.header_table.size)
+        return;
+    const Section *stored = object_section(data->object, ".eh_frame");
+    section->bytes = stored ? stored->bytes : data->tables.eh_frame.bytes;
+    section->address = stored ? stored->address : data->tables.eh_frame.address;
+}
+
+static void load_debug_frame(const Object *object, FurtherSection *further) {
+    const Section *stored = object_section(object, ".debug_frame");
+    further->section.is_debug_frame = true;
+    if (stored)
+        further->section.bytes = stored->bytes;
+}
+
+static const FrameSection *further_section(void *context, unsigned number) {
+    UnwindData *data = context;
+    if (number >= FURTHER_SECTION_COUNT)
+        return NULL;
+    FurtherSection *further = &data->further[number];
+    if (!further->is_loaded) {
+        further->is_loaded = true;
+        further->section.word_size = arch_info(data->object->arch)->word_size;
+        if (number == UNINDEXED_EH_FRAME)
+            load_eh_frame(data, &further->section);
+        else if (number == OWN_DEBUG_FRAME)
+            load_debug_frame(data->object, further);
+        build_index(further);
+    }
+    return &further->section;
+}
+
+static Bytes bytes_at(void *context, uint64_t address) {
+    return object_bytes_at(((const UnwindData *)context)->object, address);
+}
+
+UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id) {
+    UnwindData *data = NEW(UnwindData);
+    data->object = object_retain(object);
+    data->finder = finder;
+    data->tables = (UnwindTables){.id = id,
+                                  .arch = object->arch,
+                                  .entry = object->entry,
+                                  .bytes_at = bytes_at,
+                                  .further_section = further_section,
+                                  .context = data};
+    const Segment *header = object_segment(object, PT_GNU_EH_FRAME);
+    if (header && header->file_size)
+        tables_read_header(&data->tables, header->address);
+    return data;
+}
+
+void unwind_data_destroy(UnwindData *data) {
+    if (!data)
+        return;
+    for (size_t number = 0; number < FURTHER_SECTION_COUNT; number++)
+        VECTOR_FREE(&data->further[number].index);
+    object_release(data->object);
+    free(data);
+}
+
+const UnwindTables *unwind_data_tables(const UnwindData *data) {
+    return &data->tables;
+}
+
+bool unwind_data_function(UnwindData *data, uint64_t address, uint64_t *start, uint64_t *end) {
+    Fde fde;
+    if (!fde_find(&data->tables, address, &fde))
+        return false;
+    *start = fde.start;
+    *end = fde.end;
+    return true;
+}

@@ -1,0 +1,48 @@
+// Rules by tables and address, so that the interpreter runs once for each.
+#pragma once
+
+#include "unwind/rule.h"
+
+typedef struct {
+    uint64_t key; // 0 marks a free slot
+    CompactRule rule;
+} CacheSlot;
+
+// The table moves on to one four times as large when it is half full, so that a short run touches
+// few pages. The largest is emptied instead.
+enum { CACHE_FIRST_BITS = 10, CACHE_LAST_BITS = 18, FULL_RULE_BITS = 9 };
+enum { CACHE_SLOTS = (4 << CACHE_LAST_BITS) / 3 };
+
+struct UnwindCache {
+    CacheSlot *table;
+    unsigned bits;
+    size_t count;
+    struct {
+        uint64_t key;
+        FullRule rule;
+    } full[1 << FULL_RULE_BITS];
+    CacheSlot slots[CACHE_SLOTS];
+};
+
+// Makes a zeroed cache ready, and leaves a ready one alone.
+void cache_prepare(UnwindCache *cache);
+void cache_put(UnwindCache *cache, uint64_t key, CompactRule rule);
+// As rule_find. The result lasts until the next call.
+const FullRule *cache_full_rule(UnwindCache *cache, const UnwindTables *tables, uint64_t address);
+
+// Code within one binary spans less than 4 GiB, or else the mixed-in high half tells it apart.
+static inline uint64_t cache_key(const UnwindTables *tables, uint64_t address) {
+    return (uint64_t)tables->id << 32 | (uint32_t)(address + (address >> 32) * 0x9e3779b1);
+}
+
+static inline size_t cache_home(uint64_t key, unsigned bits) {
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+// The slot that holds `key`, or the free one where it would go.
+static inline CacheSlot *cache_probe(const UnwindCache *cache, uint64_t key) {
+    size_t index = cache_home(key, cache->bits);
+    while (UNLIKELY(cache->table[index].key != key) && cache->table[index].key)
+        index = (index + 1) & (((size_t)1 << cache->bits) - 1);
+    return &cache->table[index];
+}

@@ -1,0 +1,38 @@
+#include "unwind/cpu.h"
+
+// mov $SYS_rt_sigreturn, %eax; int $0x80
+#define RT_SIGNAL_RETURN CODE("\xb8\xad\x00\x00\x00\xcd\x80")
+// pop %eax; mov $SYS_sigreturn, %eax; int $0x80
+#define SIGNAL_RETURN CODE("\x58\xb8\x77\x00\x00\x00\xcd\x80")
+// The end of glibc's makecontext: lea (%esp,%ebx,4), %esp
+#define CONTEXT_RETURN CODE("\x8d\x24\x9c")
+
+// From sp to the general registers, which follow four segment registers. The old frame has the
+// signal's number before them; the new one has three arguments, a siginfo and a ucontext's head.
+enum { FRAME_REGISTERS = 4 + 16, RT_FRAME_REGISTERS = 12 + 128 + 20 + 16, RET = 0xc3 };
+
+static const uint8_t sigcontext[] = {I386_EDI,    I386_ESI,    I386_EBP, I386_ESP,
+                                     I386_EBX,    I386_EDX,    I386_ECX, I386_EAX,
+                                     NO_REGISTER, NO_REGISTER, I386_EIP};
+
+static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
+    Bytes code = tables_bytes_at(tables, address);
+    if (!code.size || code.data[0] == RET) // the end of whatever comes before
+        return false;
+    Bytes next = bytes_slice(code, 1, code.size - 1);
+    if (code_starts_with(next, RT_SIGNAL_RETURN) || code_starts_with(code, RT_SIGNAL_RETURN))
+        *rule = signal_frame_rule(ARCH_I386, RT_FRAME_REGISTERS, sigcontext, COUNT_OF(sigcontext));
+    else if (code_starts_with(next, SIGNAL_RETURN) || code_starts_with(code, SIGNAL_RETURN))
+        *rule = signal_frame_rule(ARCH_I386, FRAME_REGISTERS, sigcontext, COUNT_OF(sigcontext));
+    else if (code_starts_with(next, CONTEXT_RETURN))
+        *rule = context_root_rule();
+    else
+        return false;
+    return true;
+}
+
+const Cpu cpu_i386 = {
+    .code_mask = UINT32_MAX,
+    .link_register = NO_REGISTER,
+    .recognize = recognize,
+};
