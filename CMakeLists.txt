@@ -37,8 +37,11 @@ target_include_directories(spoor_core PUBLIC src ${PROJECT_BINARY_DIR}/generated
 target_link_libraries(spoor_core PUBLIC spoor_dependencies)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(spoor ${cli_sources})
-target_link_libraries(spoor PRIVATE spoor_core)
+list(FILTER cli_sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(spoor_commands OBJECT ${cli_sources})
+target_link_libraries(spoor_commands PUBLIC spoor_core)
+add_executable(spoor src/cli/main.c)
+target_link_libraries(spoor PRIVATE spoor_commands)
 install(TARGETS spoor)
 
 # Each part that needs more than a C compiler has a file of its own.

@@ -4,9 +4,6 @@
 
 #include "cli/commands.h"
 
-#define LIST_COMMAND(name) &name##_command,
-const Command *const all_commands[] = {FOR_EACH_COMMAND(LIST_COMMAND) NULL};
-
 static void print_overview(FILE *out) {
     fputs("spoor shows where a program spends its time, with whole call stacks.\n\n"
           "Usage: spoor COMMAND [OPTIONS]\n\nCommands:\n",
