@@ -4,6 +4,8 @@
 
 #include "base/output.h"
 #include "base/text.h"
+#include "export/callgrind.h"
+#include "export/pprof.h"
 #include "profile/spoor_file.h"
 
 static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
@@ -13,6 +15,11 @@ static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *o
 // The first row that matches a file name wins, so longer endings come first.
 static const ExportFormat formats[] = {
     {"spoor", {".spoor"}, .binary = true, .to_stream = export_spoor},
+    {"pprof",
+     {".pprof", ".pb.gz", ".pprof.gz", ".prof"},
+     .binary = true,
+     .to_stream = export_pprof},
+    {"callgrind", {".callgrind", "callgrind.out"}, .to_stream = export_callgrind},
 };
 
 static bool suits(const ExportFormat *format, const char *name, const char *path) {
