@@ -26,3 +26,17 @@ MUST_USE Error *finder_find_binary(Finder *finder, const char *path, const Build
 
 // The separate debug file of `object`, or NULL. A download can take long, so it must be allowed.
 Object *finder_find_debug_file(Finder *finder, const Object *object, bool may_download);
+
+// Whether a file is the one that is looked for.
+typedef bool FileTest(const Object *candidate, const void *wanted);
+
+// A file that `object` names, as its dwz or split DWARF file: at `path`, which may be relative to
+// the object's folder, or under its base name beside the object or in a debug folder. Or NULL.
+Object *finder_find_named(Finder *finder, const Object *object, const char *path, FileTest *test,
+                          const void *wanted);
+// The file of DWARF that dwz has moved out of `object`, or NULL.
+Object *finder_find_supplement(Finder *finder, const Object *object, const char *path,
+                               const BuildId *id);
+
+// Where `perf record` keeps its copy of a build's "elf", "kallsyms" and so on; NULL without a home.
+char *finder_perf_cache_path(const BuildId *id, const char *kind);

@@ -1,0 +1,108 @@
+#include "object/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define DEFAULT_TIME_LIMIT (120 * SECOND)
+#define SILENCE_LIMIT (30 * SECOND)
+#define REFRESH (250 * MILLISECOND)
+
+// The library brings in curl and TLS, which would slow every start, so it is loaded on demand.
+#define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
+
+typedef struct {
+    const char *label;
+    uint64_t deadline, last_growth, next_report;
+    long received;
+    bool reported, expired;
+} Download;
+
+static const char *setting(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static char *cache_folder(void) {
+    const char *chosen = setting(DEBUGINFOD_CACHE_PATH_ENV_VAR);
+    const char *caches = setting("XDG_CACHE_HOME");
+    const char *home = setting("HOME");
+    if (chosen)
+        return memory_copy_string(chosen);
+    SCOPED_FREE char *older = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL;
+    if (older && access(older, F_OK) == 0)
+        return TAKE(older);
+    if (caches)
+        return memory_printf("%s/debuginfod_client", caches);
+    return home ? memory_printf("%s/.cache/debuginfod_client", home) : NULL;
+}
+
+char *debuginfod_cache_path(const BuildId *id, DebuginfodKind kind) {
+    SCOPED_FREE char *folder = cache_folder();
+    return folder ? memory_printf("%s/%s/%s", folder, build_id_text(id).text,
+                                  kind == DEBUGINFOD_BINARY ? "executable" : "debuginfo")
+                  : NULL;
+}
+
+static void *load_library(void) {
+    return dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+}
+
+Error *debuginfod_check(void) {
+    if (!setting(DEBUGINFOD_URLS_ENV_VAR))
+        return error_new("--debuginfod has no server to ask; name one in DEBUGINFOD_URLS");
+    return load_library()
+               ? NULL
+               : error_new("--debuginfod needs %s; install libdebuginfod1", DEBUGINFOD_SONAME);
+}
+
+// Returns non-zero to give up.
+static int on_progress(debuginfod_client *client, long received, long total) {
+    Download *download = LOOK_UP(load_library(), debuginfod_get_user_data)(client);
+    uint64_t now = clock_now();
+    if (received != download->received)
+        download->last_growth = now;
+    download->received = received;
+    if (now >= download->next_report) {
+        fprintf(stderr, "\rspoor: downloading for %.30s: %s", download->label,
+                text_of_size((uint64_t)MAX(received, 0)).text);
+        if (total > 0)
+            fprintf(stderr, " of %s", text_of_size((uint64_t)total).text);
+        fputs("\033[K", stderr);
+        download->next_report = now + REFRESH;
+        download->reported = true;
+    }
+    download->expired = now > download->deadline || now > download->last_growth + SILENCE_LIMIT;
+    return download->expired;
+}
+
+static uint64_t time_limit(void) {
+    const char *text = setting(DEBUGINFOD_MAXTIME_ENV_VAR);
+    uint32_t seconds = text ? (uint32_t)strtoul(text, NULL, 10) : 0;
+    return seconds ? seconds * SECOND : DEFAULT_TIME_LIMIT;
+}
+
+Error *debuginfod_download(const BuildId *id, DebuginfodKind kind, const char *label,
+                           bool show_progress, char **path) {
+    TRY(debuginfod_check());
+    void *library = load_library();
+    SCOPED_FREE char *clean_label = text_clean(label);
+    uint64_t now = clock_now();
+    Download download = {clean_label, now + time_limit(), now,
+                         show_progress ? now + REFRESH : UINT64_MAX};
+    debuginfod_client *client = memory_checked(LOOK_UP(library, debuginfod_begin)());
+    LOOK_UP(library, debuginfod_set_user_data)(client, &download);
+    LOOK_UP(library, debuginfod_set_progressfn)(client, on_progress);
+    __auto_type find = kind == DEBUGINFOD_BINARY ? LOOK_UP(library, debuginfod_find_executable)
+                                                 : LOOK_UP(library, debuginfod_find_debuginfo);
+    SCOPED_FD int fd = find(client, id->bytes, id->size, path);
+    LOOK_UP(library, debuginfod_end)(client);
+    if (download.reported)
+        fputs("\r\033[K", stderr);
+    return fd >= 0 ? NULL : error_system(download.expired ? ETIME : -fd, "debuginfod");
+}

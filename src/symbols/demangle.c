@@ -1,0 +1,75 @@
+#include "symbols/demangle.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+// The demangler's stack grows with its input, and its output can grow exponentially.
+#define MAX_MANGLED (8 * KIB)
+#define MAX_DEMANGLED (64 * KIB)
+
+typedef struct {
+    jmp_buf too_long;
+    size_t length;
+    char text[MAX_DEMANGLED];
+} Sink;
+
+typedef int Demangler(const char *, int, demangle_callbackref, void *);
+
+static bool is_clone_mark(const char *text) {
+    static const char *const marks[] = {"cold",     "part",       "isra",       "constprop",
+                                        "lto_priv", "localalias", "llvm",       "__uniq",
+                                        "__part",   "clone",      "specialized"};
+    size_t length = strcspn(text, ".@");
+    for (size_t index = 0; index < COUNT_OF(marks); index++) {
+        if (strlen(marks[index]) == length && memcmp(text, marks[index], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+size_t symbol_stem_length(const char *symbol) {
+    size_t length = *symbol ? 1 : 0;
+    for (;; length++) {
+        length += strcspn(symbol + length, ".@");
+        // Rust's older mangling writes "::" as "..".
+        if (symbol[length] != '.' ||
+            (symbol[length - 1] != '.' && is_clone_mark(symbol + length + 1)))
+            return length;
+    }
+}
+
+bool symbol_is_mangled(const char *symbol) {
+    return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
+static void append(const char *text, size_t length, void *context) {
+    Sink *sink = context;
+    if (length > sizeof sink->text - sink->length)
+        longjmp(sink->too_long, 1);
+    memcpy(sink->text + sink->length, text, length);
+    sink->length += length;
+}
+
+static bool run(Demangler *demangler, const char *symbol, int options, Sink *sink) {
+    sink->length = 0;
+    if (setjmp(sink->too_long))
+        return false;
+    return demangler(symbol, options, append, sink);
+}
+
+const char *demangle(Arena *arena, const char *symbol) {
+    size_t length = symbol_stem_length(symbol);
+    const char *stem = symbol[length] ? arena_copy_text(arena, symbol, length) : symbol;
+    if (!symbol_is_mangled(stem) || length > MAX_MANGLED)
+        return stem;
+    // Rust's older mangling is valid C++ too, so it goes first. Without its own limit, the C++
+    // demangler would refuse every symbol of over 1 KiB.
+    Sink sink;
+    bool done = run(rust_demangle_callback, stem, 0, &sink) ||
+                run(cplus_demangle_v3_callback, stem,
+                    DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, &sink);
+    return done && sink.length ? arena_copy_text(arena, sink.text, sink.length) : stem;
+}
