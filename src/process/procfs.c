@@ -58,17 +58,12 @@ void proc_maps_deinit(ProcMaps *maps) {
     VECTOR_FREE(&maps->text);
 }
 
-Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat) {
-    char name[48] = "stat";
-    if (tid)
-        snprintf(name, sizeof name, "task/%d/stat", tid);
-    SCOPED_VECTOR Buffer contents = {0};
-    TRY(procfs_read(pid, name, &contents));
+bool procfs_parse_stat(char *text, ProcStat *stat) {
     // The name may hold parentheses itself.
-    char *open = strchr(buffer_as_string(&contents), '(');
+    char *open = strchr(text, '(');
     char *close = open ? strrchr(open, ')') : NULL;
     if (!close || strlen(close) < 4)
-        return error_system(ESRCH, "cannot read the state of process %d", pid);
+        return false;
     *stat = (ProcStat){.state = close[2]};
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
 
@@ -84,6 +79,17 @@ Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat) {
     stat->start_ticks = field[22];
     stat->start_stack = field[28];
     stat->cpu = (int)field[39];
+    return true;
+}
+
+Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat) {
+    char name[48] = "stat";
+    if (tid)
+        snprintf(name, sizeof name, "task/%d/stat", tid);
+    SCOPED_VECTOR Buffer contents = {0};
+    TRY(procfs_read(pid, name, &contents));
+    if (!procfs_parse_stat(buffer_as_string(&contents), stat))
+        return error_system(ESRCH, "cannot read the state of process %d", pid);
     return NULL;
 }
 

@@ -34,6 +34,7 @@ typedef struct {
     int cpu;
 } ProcStat;
 
+bool procfs_parse_stat(char *text, ProcStat *stat);
 // Of one thread, or of the process if `tid` is 0.
 MUST_USE Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat);
 // The last number on the line of /proc/PID/status with this label, such as "NSpid"; else -1.
