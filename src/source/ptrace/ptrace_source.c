@@ -1,0 +1,271 @@
+// The tracer is a thread of its own, which works only while the source's caller waits for it. When
+// it ends the kernel lets go of every tracee, with none of the stops that PTRACE_DETACH would need.
+#include "source/ptrace/ptrace_source.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/worker.h"
+#include "source/ptrace/tracer.h"
+#include "source/snapshot.h"
+
+// Time limits of mended calls still need watching during a pause.
+#define PAUSED_INTERVAL (10 * MILLISECOND)
+// A thread that was being born as we seized its parent is found by a second search.
+#define SECOND_SEARCH (50 * MILLISECOND)
+// For stops that are on their way at the end.
+#define PARTING_LIMIT (2 * SECOND)
+
+enum { MOST_OPEN_PROBES = 512 };
+
+typedef struct {
+    Source source;
+    Worker *worker;
+    pid_t worker_tid;
+    int stops_fd;
+    Tracer tracer;
+    PidVector pids;
+    bool introduced;
+    uint64_t search_time; // or 0
+    uint64_t round_time;
+    VECTOR(struct pollfd) waits;
+    int wake_fd;
+    uint64_t deadline;
+} PtraceSource;
+
+static Error *run(PtraceSource *source, const EventSink *sink, WorkerJob *job) {
+    source->tracer.sink = sink;
+    worker_submit(source->worker, job, source);
+    return worker_wait(source->worker);
+}
+
+// From Linux 6.12, a short time slice lets us preempt busy threads, so stopped ones wait less.
+static void ask_for_prompt_wakeups(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0) {
+        attributes.runtime = 100 * MICROSECOND;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+static Error *attach(void *context) {
+    PtraceSource *source = context;
+    source->worker_tid = gettid();
+    ask_for_prompt_wakeups();
+    VECTOR_FOR_EACH(pid, &source->pids) {
+        // A thread's id stands for its process.
+        int64_t process = procfs_status_number(*pid, "Tgid");
+        *pid = process > 0 ? (pid_t)process : *pid;
+        TRY(tracer_attach(&source->tracer, *pid));
+    }
+    return NULL;
+}
+
+static void introduce_targets(PtraceSource *source) {
+    if (source->introduced || source->tracer.command)
+        return;
+    source->introduced = true;
+    source->search_time = clock_now() + SECOND_SEARCH;
+    VECTOR_FOR_EACH(pid, &source->pids)
+        error_free(snapshot_process(*pid, clock_now(), source->tracer.sink));
+}
+
+static void search_again(PtraceSource *source) {
+    source->search_time = 0;
+    VECTOR_FOR_EACH(pid, &source->pids) {
+        if (map_get(&source->tracer.by_pid, (uint64_t)*pid))
+            error_free(tracer_attach(&source->tracer, *pid));
+    }
+}
+
+// The jitter keeps us out of step with periodic work. However many threads there are, half of our
+// time is left for their stops.
+static void run_round(PtraceSource *source, uint64_t start) {
+    Tracer *tracer = &source->tracer;
+    if (source->search_time && start >= source->search_time)
+        search_again(source);
+    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    sampler_round(tracer);
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    uint64_t interval = tracer->options.paused ? PAUSED_INTERVAL : tracer->interval;
+    uint64_t gap = interval / 2 + hash_pair(start, tracer->rounds) % interval;
+    source->round_time = MAX(source->round_time + gap, start + MAX(interval / 2, 2 * cost));
+}
+
+// True if the caller's descriptor is readable.
+static bool wait_until(PtraceSource *source, uint64_t time) {
+    Tracer *tracer = &source->tracer;
+    source->waits.count = 0;
+    VECTOR_FOR_EACH(writer, &tracer->writers)
+        VECTOR_PUSH(&source->waits,
+                    (struct pollfd){remainder_fd((*writer)->mender.remainder), POLLOUT});
+    VECTOR_PUSH(&source->waits, (struct pollfd){source->stops_fd, POLLIN});
+    size_t wake = VECTOR_PUSH(&source->waits, (struct pollfd){source->wake_fd, POLLIN});
+    uint64_t now = clock_now();
+    struct timespec timeout = timespec_of(MAX(time, now) - now);
+    struct pollfd *waits = source->waits.items;
+    if (ppoll(waits, source->waits.count, &timeout, NULL) <= 0)
+        return false;
+
+    for (size_t i = tracer->writers.count; i-- > 0;) {
+        if (waits[i].revents)
+            tracer_attend(tracer, tracer->writers.items[i], now);
+    }
+    return waits[wake].revents;
+}
+
+static void handle_stops(PtraceSource *source, uint64_t deadline) {
+    struct signalfd_siginfo signal;
+    UNUSED ssize_t size = read(source->stops_fd, &signal, sizeof signal);
+    while (tracer_handle_stop(&source->tracer, 0) && clock_now() < deadline) {
+    }
+}
+
+static Error *sample(void *context) {
+    PtraceSource *source = context;
+    Tracer *tracer = &source->tracer;
+    introduce_targets(source);
+    for (bool woken = false; !woken && !source->source.ended;) {
+        uint64_t now = clock_now();
+        if (now >= source->round_time)
+            run_round(source, now);
+        uint64_t next = MIN(source->round_time, source->deadline);
+        handle_stops(source, source->round_time);
+        source->source.ended = tracer->ended || !tracer->threads.count;
+        woken = source->source.ended || wait_until(source, next) || clock_now() >= source->deadline;
+    }
+    return NULL;
+}
+
+static Error *poll_source(Source *base, const EventSink *sink, int wake_fd, uint64_t deadline) {
+    PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
+    source->wake_fd = wake_fd;
+    source->deadline = deadline;
+    return run(source, sink, sample);
+}
+
+static Error *toggle_pause(void *context) {
+    PtraceSource *source = context;
+    Tracer *tracer = &source->tracer;
+    introduce_targets(source);
+    VECTOR_FOR_EACH(thread, &tracer->threads) {
+        sampler_settle(tracer, *thread);
+        sampler_begin(*thread);
+    }
+    tracer->options.paused = !tracer->options.paused;
+    source->round_time = 0;
+    return NULL;
+}
+
+static Error *set_paused(Source *base, const EventSink *sink, bool paused) {
+    PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
+    return paused == source->tracer.options.paused ? NULL : run(source, sink, toggle_pause);
+}
+
+// An interrupt that we left pending could still fail a call, though not one that is deaf to it.
+static bool owes_a_stop(const Tracee *thread) {
+    ProcStat stat;
+    return (thread->interrupted || thread->mender.phase == MEND_RETURNED) &&
+           probe_stat(&thread->probe, &stat) && strchr("RSt", stat.state);
+}
+
+static Error *part(void *context) {
+    PtraceSource *source = context;
+    Tracer *tracer = &source->tracer;
+    if (!tracer->options.paused)
+        TRY(toggle_pause(source));
+    source->wake_fd = -1;
+    uint64_t limit = clock_now() + PARTING_LIMIT;
+    for (bool waiting = true; waiting && clock_now() < limit;) {
+        handle_stops(source, limit);
+        waiting = tracer->writers.count;
+        for (size_t i = 0; i < tracer->threads.count; i++) {
+            const Tracee *thread = tracer->threads.items[i];
+            if (owes_a_stop(thread) && !tracer_handle_stop(tracer, thread->tid))
+                waiting = true;
+        }
+        if (waiting)
+            wait_until(source, clock_now() + MILLISECOND);
+    }
+    return NULL;
+}
+
+static void let_go(PtraceSource *source) {
+    if (!source->worker)
+        return;
+    worker_destroy(TAKE(source->worker));
+    stop_await_release(source->worker_tid);
+    tracer_deinit(&source->tracer);
+}
+
+static Error *stop(Source *base, const EventSink *sink) {
+    PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
+    Error *error = source->worker ? run(source, sink, part) : NULL;
+    let_go(source);
+    return error;
+}
+
+static void destroy(Source *base) {
+    PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
+    let_go(source);
+    fd_close(&source->stops_fd);
+    VECTOR_FREE(&source->pids);
+    VECTOR_FREE(&source->waits);
+    free(source);
+}
+
+static Error *check(const SamplingOptions *options) {
+    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
+        return error_new("ptrace cannot follow %s; name the processes with -p",
+                         options->target == TARGET_SYSTEM ? "the whole system" : "a cgroup");
+    if (options->event && strcmp(options->event, "cpu-clock") != 0 &&
+        strcmp(options->event, "task-clock") != 0)
+        return error_new("ptrace cannot count %s, only time; leave out -e", options->event);
+    return NULL;
+}
+
+Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
+    static const SourceOps ops = {poll_source, set_paused, stop, destroy};
+    TRY(check(options));
+    PtraceSource *source = NEW(PtraceSource);
+    SCOPED(source_destroy_scoped) Source *base = &source->source;
+    uint64_t interval = SECOND / options->frequency;
+    *base = (Source){&ops, .live = true,
+                     .recording = {"ptrace", "cpu-clock", .unit = UNIT_NANOSECONDS,
+                                   .wall = options->wall, .interval = interval}};
+    VECTOR_FOR_EACH(pid, &options->pids)
+        VECTOR_PUSH(&source->pids, *pid);
+
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    Tracer *tracer = &source->tracer;
+    tracer->options = *options;
+    tracer->interval = interval;
+    tracer->before_exec = options->target == TARGET_COMMAND;
+    tracer->command = tracer->before_exec ? options->pids.items[0] : 0;
+    tracer->reader.limit = options->stack_limit;
+    tracer->probe_limit = MIN(files.rlim_cur / 8, MOST_OPEN_PROBES);
+
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    source->stops_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (source->stops_fd < 0)
+        return error_system(errno, "cannot watch for stops");
+    TRY(worker_create("spoor-tracer", &source->worker));
+    TRY(run(source, NULL, attach));
+    *opened = TAKE(base);
+    return NULL;
+}

@@ -1,0 +1,220 @@
+#include "source/ptrace/tracer.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "source/snapshot.h"
+
+#define FOLLOW_EVERYTHING                                                                          \
+    (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |         \
+     PTRACE_O_TRACEEXIT)
+
+static Tracee *find_thread(const Tracer *tracer, pid_t tid) {
+    return map_get_pointer(&tracer->by_tid, (uint64_t)tid);
+}
+
+static Tracee *add_thread(Tracer *tracer, pid_t pid, pid_t tid) {
+    TracedProcess *process = map_get_pointer(&tracer->by_pid, (uint64_t)pid);
+    if (!process) {
+        process = NEW(TracedProcess);
+        process->maps.pid = pid;
+        map_put_pointer(&tracer->by_pid, (uint64_t)pid, process);
+    }
+    process->threads++;
+    Tracee *thread = NEW(Tracee);
+    *thread = (Tracee){tid, process, VECTOR_PUSH(&tracer->threads, thread), .probe = probe_of(tid),
+                       .cpu = CPU_UNKNOWN};
+    map_put_pointer(&tracer->by_tid, (uint64_t)tid, thread);
+    return thread;
+}
+
+static void unlist_writer(Tracer *tracer, const Tracee *thread) {
+    VECTOR_FOR_EACH(writer, &tracer->writers) {
+        if (*writer == thread)
+            *writer = tracer->writers.items[--tracer->writers.count];
+    }
+}
+
+static void remove_thread(Tracer *tracer, Tracee *thread) {
+    if (--thread->process->threads == 0) {
+        map_remove(&tracer->by_pid, (uint64_t)tracee_pid(thread));
+        code_maps_deinit(&thread->process->maps);
+        free(thread->process);
+    }
+    Tracee *last = tracer->threads.items[--tracer->threads.count];
+    last->index = thread->index;
+    tracer->threads.items[last->index] = last;
+    map_remove(&tracer->by_tid, (uint64_t)thread->tid);
+    unlist_writer(tracer, thread);
+    remainder_destroy(thread->mender.remainder);
+    sampler_close_probe(tracer, thread);
+    free(thread);
+}
+
+void tracer_deinit(Tracer *tracer) {
+    while (tracer->threads.count)
+        remove_thread(tracer, VECTOR_LAST(&tracer->threads));
+    VECTOR_FREE(&tracer->threads);
+    VECTOR_FREE(&tracer->writers);
+    map_deinit(&tracer->by_tid);
+    map_deinit(&tracer->by_pid);
+    map_deinit(&tracer->bequests);
+    stack_reader_deinit(&tracer->reader);
+}
+
+// A thread that a seized one starts is ours from birth, so the listings soon bring nothing new.
+Error *tracer_attach(Tracer *tracer, pid_t pid) {
+    SCOPED_VECTOR PidVector tids = {0};
+    for (bool grew = true; grew;) {
+        grew = false;
+        error_free(procfs_list_threads(pid, &tids));
+        VECTOR_FOR_EACH(tid, &tids) {
+            if (find_thread(tracer, *tid) || stop_is_ours(*tid))
+                continue;
+            SCOPED(error_free_scoped) Error *error = stop_seize(*tid, FOLLOW_EVERYTHING);
+            if (!error) {
+                sampler_begin(add_thread(tracer, pid, *tid));
+                grew = true;
+            } else if (error_code(error) != ESRCH && !stop_is_ours(*tid)) {
+                return TAKE(error);
+            }
+        }
+    }
+    if (!map_get(&tracer->by_pid, (uint64_t)pid))
+        return error_system(ESRCH, "cannot trace process %d", pid);
+    return NULL;
+}
+
+// A newborn's first stop may come before or after that of its parent, who is then not known.
+static Tracee *adopt(Tracer *tracer, pid_t tid, const Tracee *parent) {
+    pid_t pid = (pid_t)procfs_status_number(tid, "Tgid");
+    if (pid <= 0)
+        pid = tid;
+    Event fork = {EVENT_FORK, pid, tid, clock_now(), .fork = {pid, pid}};
+    if (parent) {
+        fork.fork.parent_pid = tracee_pid(parent);
+        fork.fork.parent_tid = parent->tid;
+    } else if (pid == tid) {
+        fork.fork.parent_pid = fork.fork.parent_tid = (pid_t)procfs_status_number(tid, "PPid");
+    }
+    sink_deliver(tracer->sink, &fork);
+    Tracee *thread = add_thread(tracer, pid, tid);
+    sampler_begin(thread);
+    thread->moved_at = fork.time;
+    return thread;
+}
+
+static pid_t event_tid(pid_t tid) {
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+    return (pid_t)message;
+}
+
+static void end_thread(Tracer *tracer, Tracee *thread) {
+    sampler_settle(tracer, thread);
+    sink_deliver(tracer->sink, &(Event){EVENT_EXIT, tracee_pid(thread), thread->tid, clock_now()});
+    remove_thread(tracer, thread);
+}
+
+// Whichever thread called exec now has the process's id, and the others have gone.
+static void on_exec(Tracer *tracer, const Stop *stop) {
+    pid_t pid = stop->tid;
+    stop_dismiss(stop); // until then, the kernel refuses requests under the new id
+    Tracee *caller = find_thread(tracer, event_tid(pid));
+    Tracee *leader = find_thread(tracer, pid);
+    if (leader && leader != caller)
+        remove_thread(tracer, leader);
+    if (caller) {
+        sampler_settle(tracer, caller);
+        remove_thread(tracer, caller);
+    }
+    tracer->before_exec = false;
+    Tracee *thread = add_thread(tracer, pid, pid);
+    code_maps_forget(&thread->process->maps);
+    sampler_begin(thread);
+    thread->moved_at = clock_now();
+
+    ProcStat stat = {0};
+    probe_stat(&thread->probe, &stat);
+    sink_deliver(tracer->sink, &(Event){EVENT_EXEC, pid, pid, clock_now(), .exec = {stat.name}});
+    stop_request(PTRACE_CONT, pid, 0);
+}
+
+static void resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped) {
+    pid_t tid = thread->tid;
+    bool is_trap = stop->event == PTRACE_EVENT_STOP && stop->signal == SIGTRAP;
+    thread->job_stopped = stop->event == PTRACE_EVENT_STOP && !is_trap;
+    if (stop->signal == STOP_SYSCALL) {
+        mender_on_syscall_stop(&thread->mender, stopped);
+    } else if (thread->job_stopped) {
+        stop_request(PTRACE_LISTEN, tid, 0);
+    } else if (is_trap || !stop->event) {
+        mender_resume(&thread->mender, tracee_pid(thread), stopped, is_trap ? 0 : stop->signal);
+        if (thread->mender.remainder) {
+            stop_dismiss(stop);
+            VECTOR_PUSH(&tracer->writers, thread);
+        }
+    } else if (stop->event != PTRACE_EVENT_EXIT) {
+        stop_request(PTRACE_CONT, tid, 0);
+    }
+}
+
+static void on_death(Tracer *tracer, const Stop *stop) {
+    pid_t tid = stop->tid;
+    Tracee *thread = find_thread(tracer, tid);
+    if (thread)
+        end_thread(tracer, thread);
+    if (tid == tracer->command)
+        tracer->ended = true;
+    else
+        stop_dismiss(stop);
+}
+
+static void on_stop(Tracer *tracer, const Stop *stop) {
+    Tracee *thread = find_thread(tracer, stop->tid);
+    if (!thread)
+        thread = adopt(tracer, stop->tid, NULL);
+    if (stop->event >= PTRACE_EVENT_FORK && stop->event <= PTRACE_EVENT_CLONE) {
+        pid_t child = event_tid(stop->tid);
+        if (child > 0 && !find_thread(tracer, child) && stop_is_ours(child))
+            adopt(tracer, child, thread);
+    }
+
+    // A thread that we cannot read is being killed, or is of an architecture that we do not know.
+    Stopped stopped = {stop->tid, .call.number = -1};
+    bool readable = stopped_read(stop->tid, &stopped);
+    bool wanted = thread->interrupted && readable && !tracer->options.paused;
+    thread->interrupted = false;
+    thread->sleeps++;
+    if (wanted)
+        sampler_take(tracer, thread, stop, &stopped, resume);
+    else
+        resume(tracer, thread, stop, &stopped);
+
+    // Letting go here leaves the exit status to the real parent.
+    if (stop->event == PTRACE_EVENT_EXIT) {
+        end_thread(tracer, thread);
+        stop_request(PTRACE_DETACH, stop->tid, 0);
+    }
+}
+
+bool tracer_handle_stop(Tracer *tracer, pid_t tid) {
+    Stop stop;
+    if (!stop_peek(tid, &stop) || (tracer->ended && stop.tid == tracer->command))
+        return false;
+    if (stop.dead)
+        on_death(tracer, &stop);
+    else if (stop.event == PTRACE_EVENT_EXEC)
+        on_exec(tracer, &stop);
+    else
+        on_stop(tracer, &stop);
+    return true;
+}
+
+void tracer_attend(Tracer *tracer, Tracee *thread, uint64_t now) {
+    bool held = thread->mender.remainder;
+    mender_attend(&thread->mender, thread->tid, now);
+    if (held && !thread->mender.remainder)
+        unlist_writer(tracer, thread);
+}

@@ -1,0 +1,82 @@
+// The state of the ptrace source. tracer.c follows threads through their lives and their stops;
+// sampler.c decides when to stop them and charges their time. All of it runs on one thread.
+#pragma once
+
+#include "source/ptrace/code_maps.h"
+#include "source/ptrace/ledger.h"
+#include "source/ptrace/mend.h"
+#include "source/ptrace/stack_reader.h"
+#include "source/source.h"
+
+typedef struct {
+    CodeMaps maps;
+    size_t threads;
+} TracedProcess;
+
+typedef struct {
+    pid_t tid;
+    TracedProcess *process;
+    size_t index; // in Tracer.threads
+    uint64_t name_hash;
+    Probe probe;
+    Mender mender;
+    StackExtent extent;
+    Ledger ledger;
+
+    Schedule seen; // at the last look or stop
+    uint64_t looked_at, moved_at;
+    uint64_t gap;           // between the look that asked for a sample and the one before
+    uint64_t rest_until;    // after a costly sample
+    uint64_t resettling_sp; // we woke it there, and it is going back to sleep
+    int64_t sleeps;         // its voluntary switches when last read, plus our stops since
+    uint16_t cpu;
+    uint8_t restarts; // samples in a row that made a call start over
+    bool off_cpu;     // as of `seen`
+    bool asleep;      // at the last look
+    bool steady;      // not seen asleep since its last sample
+    bool has_stack;   // the sink's last stack for it may be charged
+    bool interrupted; // its next stop is a sample
+    bool retrying;    // because the last one could not be believed
+    bool job_stopped;
+} Tracee;
+
+typedef struct {
+    SamplingOptions options;
+    uint64_t interval;
+    const EventSink *sink;
+    pid_t command; // whose exit is not ours to collect, or 0
+    bool before_exec;
+    bool ended;
+    VECTOR(Tracee *) threads;
+    VECTOR(Tracee *) writers; // held while their remainders are written
+    Map by_tid, by_pid;
+    Map bequests; // by thread name: CPU time that threads ended without being charged
+    StackReader reader;
+    size_t open_probes, probe_limit;
+    size_t dormant;
+    uint64_t rounds;
+} Tracer;
+
+static inline pid_t tracee_pid(const Tracee *thread) {
+    return thread->process->maps.pid;
+}
+
+void tracer_deinit(Tracer *tracer);
+// Seizes the process's threads that are not ours yet. That stops none of them.
+MUST_USE Error *tracer_attach(Tracer *tracer, pid_t pid);
+// Deals with one stop, of that thread or of any if `tid` is 0. False if there was none.
+bool tracer_handle_stop(Tracer *tracer, pid_t tid);
+// Moves on the calls that are being mended for a thread.
+void tracer_attend(Tracer *tracer, Tracee *thread, uint64_t now);
+
+// Counts the thread's time from now on.
+void sampler_begin(Tracee *thread);
+// Looks at every thread, and asks those that are running to stop.
+void sampler_round(Tracer *tracer);
+// Takes the sample that was asked for. `resume` is called once, as early as can be.
+typedef void Resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped);
+void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped,
+                  Resume *resume);
+// Charges what is outstanding, before a pause or the thread's end.
+void sampler_settle(Tracer *tracer, Tracee *thread);
+void sampler_close_probe(Tracer *tracer, Tracee *thread);

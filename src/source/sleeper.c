@@ -1,0 +1,110 @@
+#include "source/sleeper.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/worker.h"
+#include "source/ptrace/mend.h"
+#include "source/ptrace/probe.h"
+#include "source/ptrace/stack_reader.h"
+
+#define STOP_LIMIT (2 * SECOND)
+
+typedef struct {
+    pid_t pid, tid;
+    uint64_t time;
+    const EventSink *sink;
+    StackReader reader;
+    pid_t tracer;
+    bool noted; // the sink's last stack is one that the thread really had
+} Visit;
+
+static const UnwindResult *deliver(Visit *visit, const Registers *registers) {
+    stack_reader_copy(&visit->reader, visit->tid, registers, NULL);
+    return stack_reader_deliver(&visit->reader, visit->pid, visit->time, visit->sink, NULL);
+}
+
+// Gives whether a stop would add anything, and is harmless.
+static bool visit_asleep(Visit *visit) {
+    Probe probe = probe_of(visit->tid);
+    Schedule before;
+    Schedule after;
+    Syscall call;
+    Registers registers;
+    if (!probe_schedule(&probe, &before) || !sleeping_read(visit->tid, &call, &registers))
+        return false;
+    const UnwindResult *walk = deliver(visit, &registers);
+    ProcStat stat;
+    visit->noted = walk && probe_schedule(&probe, &after) && after.turns == before.turns &&
+                   probe_stat(&probe, &stat);
+    return visit->noted && !walk_is_sound(walk) && stat.state != 'D' &&
+           !syscall_may_fall_short(&call);
+}
+
+static bool await_stop(pid_t tid, Stop *stop) {
+    uint64_t limit = clock_now() + STOP_LIMIT;
+    for (unsigned pause = 10; !stop_peek(tid, stop); pause = MIN(2 * pause, 2000)) {
+        if (clock_now() > limit)
+            return false;
+        usleep(pause);
+    }
+    return !stop->dead;
+}
+
+static Error *visit_stopped(void *context) {
+    Visit *visit = context;
+    pid_t tid = visit->tid;
+    visit->tracer = gettid();
+    TRY(stop_seize(tid, 0));
+    stop_request(PTRACE_INTERRUPT, tid, 0);
+    Stop stop;
+    Stopped stopped;
+    if (!await_stop(tid, &stop) || !stopped_read(tid, &stopped))
+        return error_system(ESRCH, "thread %d did not stop", tid);
+    visit->noted = deliver(visit, &stopped.registers);
+    if (stop.event == PTRACE_EVENT_STOP && stop.signal != SIGTRAP)
+        return NULL; // job control has stopped it
+
+    Mender mender = {0};
+    mender_resume(&mender, visit->pid, &stopped, stop.event ? 0 : stop.signal);
+    for (uint64_t limit = clock_now() + STOP_LIMIT; mender.remainder && clock_now() < limit;) {
+        mender_attend(&mender, tid, 0);
+        usleep(100);
+    }
+    mender_release(&mender, tid);
+    return NULL;
+}
+
+// The end of the tracing thread lets go of the tracee, even of one that never stopped.
+static Error *visit_from_own_thread(Visit *visit) {
+    Worker *worker;
+    TRY(worker_create("spoor-tracer", &worker));
+    worker_submit(worker, visit_stopped, visit);
+    Error *error = worker_wait(worker);
+    worker_destroy(worker);
+    stop_await_release(visit->tracer);
+    return error;
+}
+
+bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
+                        const EventSink *sink) {
+    Visit visit = {pid, tid, time, sink, {stack_limit}};
+    if (visit_asleep(&visit))
+        error_free(visit_from_own_thread(&visit));
+    stack_reader_deinit(&visit.reader);
+    return visit.noted;
+}
+
+Error *thread_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
+                         const EventSink *sink) {
+    Visit visit = {pid, tid, time, sink, {stack_limit}};
+    SCOPED(error_free_scoped) Error *error = NULL;
+    if (visit_asleep(&visit) || !visit.noted)
+        error = visit_from_own_thread(&visit);
+    stack_reader_deinit(&visit.reader);
+    if (visit.noted)
+        return NULL;
+    return error ? TAKE(error) : error_new("cannot read the stack of thread %d", tid);
+}
