@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/file.h"
+#include "object/build_id.h"
 
 // Appends /proc/PID/NAME to `contents`; NAME may have slashes, as "task/12/stat".
 MUST_USE Error *procfs_read(pid_t pid, const char *name, Buffer *contents);
@@ -19,6 +20,19 @@ typedef struct {
     Buffer text;                  // that the paths point into
 } ProcMaps;
 
+// A run of executable memory, as the kernel reports it.
+typedef struct {
+    uint64_t start, end, offset;
+    const char *path;        // as the kernel gives it: "//anon", "[vdso]", "/a/b (deleted)", ...
+    const BuildId *build_id; // or NULL
+    uint64_t device, inode;  // or 0
+} MapEvent;
+
+static inline MapEvent map_event_of(const ProcMapping *mapping) {
+    return (MapEvent){mapping->start, mapping->end,    mapping->offset, mapping->path,
+                      NULL,           mapping->device, mapping->inode};
+}
+
 // Replaces the contents of `maps`, reusing its memory. It works after the main thread has ended.
 MUST_USE Error *procfs_read_maps(pid_t pid, ProcMaps *maps);
 void proc_maps_deinit(ProcMaps *maps);
@@ -30,7 +44,8 @@ typedef struct {
     bool is_kernel_thread;
     uint64_t cpu_time, children_cpu_time; // of the whole process; to the clock tick
     uint64_t start_ticks;
-    uint64_t start_stack; // 0 without the right to trace it
+    uint64_t start_stack;          // 0 without the right to trace it
+    uint64_t start_code, end_code; // of the program itself
     int cpu;
 } ProcStat;
 

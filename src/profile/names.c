@@ -60,6 +60,10 @@ uint32_t names_intern_nameless(Names *names, uint32_t module, const char *path, 
 }
 
 void names_set_frame(Names *names, uint32_t frame, const Call *calls, size_t count) {
+    if (count > MAX_INLINE_DEPTH) {
+        calls += count - MAX_INLINE_DEPTH;
+        count = MAX_INLINE_DEPTH;
+    }
     VECTOR_EXTEND_TO(&names->of_frame, (size_t)frame + 1);
     names->of_frame.items[frame] = (CallRange){(uint32_t)names->calls.count, (uint32_t)count};
     for (size_t index = 0; index < count; index++)

@@ -19,6 +19,8 @@ typedef struct {
     uint32_t file, line;
 } Call;
 
+enum { MAX_INLINE_DEPTH = 1024 };
+
 typedef struct {
     uint32_t first, count;
 } CallRange;

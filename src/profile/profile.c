@@ -13,7 +13,7 @@ Profile *profile_create(void) {
     profile_describe(profile, &(Recording){.unit = UNIT_EVENTS});
     profile_add_process(profile, (Process){0});
     profile_add_thread(profile, (Thread){0});
-    VECTOR_PUSH(&profile->modules, (Module){.path = ""});
+    profile_add_module(profile, (Module){0});
     VECTOR_EXTEND_TO(&profile->frames, 1);
     VECTOR_EXTEND_TO(&profile->stacks, 1);
     profile->index.frames_indexed = profile->index.stacks_indexed = 1;
@@ -64,6 +64,11 @@ void profile_add_note(Profile *profile, const char *text, uint64_t count) {
     profile->notes.items[*number - 1].count += count;
 }
 
+uint32_t profile_add_module(Profile *profile, Module module) {
+    keep(profile, &module.path);
+    return (uint32_t)VECTOR_PUSH(&profile->modules, module);
+}
+
 uint32_t profile_add_process(Profile *profile, Process process) {
     keep(profile, &process.name);
     keep(profile, &process.cgroup);
@@ -81,6 +86,7 @@ static bool module_matches(const void *context, uint64_t id) {
     const Module *known = &wanted->profile->modules.items[id];
     const Module *module = wanted->row;
     return known->path == module->path && known->kind == module->kind &&
+ known->by_offset == module->by_offset &&
            build_id_equal(&known->build_id, &module->build_id);
 }
 
@@ -136,6 +142,7 @@ static void count_sample(Health *health, const Sample *sample) {
     health->ends[sample->end]++;
     health->guessed += (sample->flags & SAMPLE_GUESSED) != 0;
     health->stitched += (sample->flags & SAMPLE_STITCHED) != 0;
+    health->no_stack += (sample->flags & SAMPLE_NO_STACK) != 0;
     health->weight[sample->state] += sample->weight;
 }
 

@@ -18,7 +18,12 @@ typedef enum {
     MODULE_JIT,
     MODULE_KIND_COUNT
 } ModuleKind;
-typedef enum { SAMPLE_GUESSED = 1, SAMPLE_STITCHED = 2 } SampleFlags;
+typedef enum {
+    SAMPLE_GUESSED = 1,
+    SAMPLE_STITCHED = 2,
+    SAMPLE_READY_CHAIN = 4, // another tool, or the kernel, found its user frames
+    SAMPLE_NO_STACK = 8,    // not one byte could be copied: the stack pointer's page was untouched
+} SampleFlags;
 
 // What was sampled, and how.
 typedef struct {
@@ -38,7 +43,7 @@ typedef struct {
 typedef struct {
     uint64_t samples;
     uint64_t ends[END_COUNT];
-    uint64_t guessed, stitched;
+    uint64_t guessed, stitched, no_stack;
     uint64_t weight[STATE_COUNT];
     uint64_t lost, throttled;
     uint64_t accounted_cpu; // the CPU time that the kernel charged the target meanwhile, or 0
@@ -54,6 +59,7 @@ typedef struct {
     const char *path;
     BuildId build_id;
     ModuleKind kind;
+    bool by_offset; // the file could not be read, so its frames' addresses are file offsets
 } Module;
 
 // One program image: exec begins a new row.
@@ -136,6 +142,7 @@ DEFINE_SCOPED(Profile, profile_destroy)
 // All of these copy the text that they are given, and take NULL for "".
 void profile_describe(Profile *profile, const Recording *recording);
 void profile_add_note(Profile *profile, const char *text, uint64_t count);
+uint32_t profile_add_module(Profile *profile, Module module);
 uint32_t profile_add_process(Profile *profile, Process process);
 uint32_t profile_add_thread(Profile *profile, Thread thread);
 // These give the existing row if there is an equal one.

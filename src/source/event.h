@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "process/procfs.h"
 #include "profile/profile.h"
 
 typedef enum {
@@ -40,13 +41,6 @@ typedef struct {
     CallChain user;
     bool user_chain_is_cut; // it is known not to reach its root
 } SampleEvent;
-
-typedef struct {
-    uint64_t start, end, offset;
-    const char *path;        // as the kernel gives it: "//anon", "[vdso]", "/a/b (deleted)", ...
-    const BuildId *build_id; // or NULL
-    uint64_t device, inode;  // or 0
-} MapEvent;
 
 typedef struct {
     EventKind kind;

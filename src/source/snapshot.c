@@ -2,11 +2,8 @@
 
 void snapshot_maps(pid_t pid, const ProcMaps *maps, uint64_t time, const EventSink *sink) {
     VECTOR_FOR_EACH(mapping, &maps->mappings) {
-        if (!mapping->executable)
-            continue;
-        MapEvent map = {mapping->start, mapping->end,    mapping->offset, mapping->path,
-                        NULL,           mapping->device, mapping->inode};
-        sink_deliver(sink, &(Event){EVENT_MAP, pid, pid, time, .map = map});
+        if (mapping->executable)
+            sink_deliver(sink, &(Event){EVENT_MAP, pid, pid, time, .map = map_event_of(mapping)});
     }
 }
 

@@ -1,0 +1,81 @@
+// Processes, threads and mappings as they change. It is told of changes in time order, and always
+// holds the state of that moment.
+#pragma once
+
+#include "process/address_space.h"
+
+typedef struct TrackedThread TrackedThread;
+
+// One program image: a fork or an exec makes a new one.
+typedef struct {
+    pid_t pid, parent_pid;
+    uint64_t start_time; // 0 if it predates the recording
+    char *name;
+    char *cgroup, *arguments; // NULL where unknown
+    AddressSpace space;
+    uint32_t layout;       // changes whenever an address may have changed its meaning
+    NameSource *jit_names; // once it has generated code
+    bool has_jitdump;
+    bool has_run; // false between an exec and the first sign of the new program
+    uint64_t entry_sp;
+
+    // The tracker's own.
+    TrackedThread *threads;
+    size_t living_threads;
+    Root *root;
+    const Binary *program;
+    uint64_t last_bias;
+    uint64_t maps_read_time;
+    uint64_t losses_seen;
+    bool inspected, checked_for_moved_text;
+    bool jit_is_inherited; // from its parent, until it generates code itself
+
+    struct {
+        uint32_t profile, process, jit_module;
+    } noted; // for the recorder
+} TrackedProcess;
+
+struct TrackedThread {
+    pid_t tid;
+    char *name;
+    TrackedProcess *process;
+    TrackedThread *next, **link;
+    bool exited;
+    uint64_t exit_time;
+    void *attachment; // for the recorder; released with `Tracker.release_attachment`
+};
+
+typedef struct {
+    bool live; // processes can be looked up in /proc
+    bool keep_arguments;
+    void (*release_attachment)(void *attachment);
+    BinaryStore binaries;
+    Map processes, threads; // by pid and by tid
+    uint64_t losses, losses_swept;
+} Tracker;
+
+// The first three fields are the caller's to set afterwards.
+void tracker_init(Tracker *tracker, Finder *finder);
+void tracker_deinit(Tracker *tracker);
+
+// A process or thread that was not announced is made up on first use.
+TrackedThread *tracker_thread(Tracker *tracker, pid_t pid, pid_t tid);
+
+void tracker_fork(Tracker *tracker, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid,
+                  uint64_t time);
+// A `time` of 0 announces a process that was running already.
+void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time);
+TrackedThread *tracker_rename(Tracker *tracker, pid_t pid, pid_t tid, const char *name);
+void tracker_exit(Tracker *tracker, pid_t pid, pid_t tid, uint64_t time);
+void tracker_map(Tracker *tracker, pid_t pid, const MapEvent *map, uint64_t time);
+// Some changes went unreported.
+void tracker_lost(Tracker *tracker);
+
+// Before a sample at `pc`, or 0 if it has none: fills in what only /proc knows, and reads the
+// mappings again if some may be missing.
+void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t time);
+// Lets go of what ended a while before `time`. Call it about once a second.
+void tracker_sweep(Tracker *tracker, uint64_t time);
+
+// How the unwinder sees the process, until the tracker is next told of a change.
+UnwindTarget tracker_unwind_target(const Tracker *tracker, TrackedProcess *process);

@@ -1,0 +1,63 @@
+#include "profile/spoor_file.h"
+
+#include <inttypes.h>
+
+#include "profile/file/decode.h"
+#include "profile/file/encode.h"
+
+bool spoor_file_recognize(Bytes start) {
+    return chunk_file_recognize(start);
+}
+
+static Error *read_chunks(Input *input, size_t limit, Profile *profile) {
+    SCOPED(chunk_reader_deinit) ChunkReader reader = {0};
+    TRY(chunk_reader_init(&reader, input));
+    SCOPED(decoder_deinit) Decoder decoder = {.profile = profile};
+    for (size_t count = 0; count < limit && !decoder.ended; count++) {
+        uint64_t offset = input->offset;
+        ChunkOutcome outcome = chunk_reader_next(&reader);
+        if (outcome == CHUNK_READ && decode_chunk(&decoder, reader.columns))
+            continue;
+        const char *fault = outcome == CHUNK_CUT_SHORT ? "cut short" : "damaged";
+        if (count == 0)
+            return error_new("%s is %s at byte %" PRIu64 ", before its first sample", input->name,
+                             fault, offset);
+        SCOPED_FREE char *note = memory_printf("%s is %s at byte %" PRIu64 "; read up to there",
+                                               path_base_name(input->name), fault, offset);
+        profile_add_note(profile, note, 1);
+        break;
+    }
+    profile_complete_names(profile);
+    return NULL;
+}
+
+Error *spoor_file_read(Input *input, Profile *profile) {
+    return read_chunks(input, SIZE_MAX, profile);
+}
+
+Error *spoor_file_read_start(Input *input, Profile *profile) {
+    return read_chunks(input, 1, profile);
+}
+
+typedef struct {
+    ChunkWriter writer;
+    Error *error;
+} WholeFile;
+
+static void write_chunk(void *context, Chunk *chunk) {
+    WholeFile *file = context;
+    file->error = error_first(file->error, chunk_writer_write(&file->writer, chunk));
+    chunk_deinit(chunk);
+}
+
+Error *spoor_file_write(const Profile *profile, int fd) {
+    WholeFile file = {.writer = {.fd = fd}};
+    ChunkSink sink = {write_chunk, &file};
+    SCOPED(stack_encoder_deinit) StackEncoder stacks = {0};
+    SCOPED(name_encoder_deinit) NameEncoder names = {0};
+    encode_stacks(&stacks, profile, &sink);
+    encode_names(&names, &profile->names, &sink);
+    encode_end(&sink);
+    chunk_writer_deinit(&file.writer);
+    return file.error;
+}
