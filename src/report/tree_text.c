@@ -41,9 +41,13 @@ size_t tree_print_name(const Screen *screen, const Profile *profile, const CallN
     return used + (*mark ? screen_print(screen, STYLE_DIM, "%s", mark) : 0);
 }
 
+size_t tree_most_levels(const Screen *screen) {
+    return MAX(MIN(screen->width / 6, MOST_LEVELS), 2);
+}
+
 size_t tree_print_branches(const Screen *screen, const Branches *branches, bool at_fork) {
     const Glyphs *glyphs = screen->glyphs;
-    size_t most = MAX(MIN(screen->width / 6, MOST_LEVELS), 2);
+    size_t most = tree_most_levels(screen);
     size_t first = branches->count > most ? branches->count - most + 1 : 0;
     size_t used = first ? screen_print(screen, STYLE_DIM, "%zu%s", first, glyphs->ellipsis) : 0;
     SCOPED_VECTOR Buffer lines = {0};

@@ -17,3 +17,5 @@ size_t tree_print_name(const Screen *screen, const Profile *profile, const CallN
 // The lines that lead to a node. By level, whether that ancestor has a later sibling.
 typedef VECTOR(bool) Branches;
 size_t tree_print_branches(const Screen *screen, const Branches *branches, bool at_fork);
+// How many of them the screen has room for.
+size_t tree_most_levels(const Screen *screen);

@@ -1,0 +1,16 @@
+// A function's source with the cost of each line, then the same for the code inlined into it.
+#pragma once
+
+#include "report/screen.h"
+#include "report/source_text.h"
+
+typedef struct {
+    const bool *chosen; // by function
+    SourceFiles *sources;
+    double threshold; // inlined functions under this percentage of the chosen ones are left out
+} LineOptions;
+
+// Both fail if the functions have no line numbers.
+MUST_USE Error *line_view_print(const Screen *screen, const Profile *profile,
+                                const LineOptions *options);
+MUST_USE Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions *options);

@@ -1,0 +1,122 @@
+#include "report/tree_view.h"
+
+#include <math.h>
+
+#include "report/pivot.h"
+#include "report/table_view.h"
+#include "report/tree_text.h"
+
+typedef struct {
+    CallTree tree;
+    uint64_t least;
+    uint32_t max_depth;
+} View;
+
+static void view_deinit(View *view) {
+    call_tree_deinit(&view->tree);
+}
+
+static uint64_t chosen_weight(const CallTree *tree, const bool *chosen) {
+    uint64_t weight = 0;
+    for (uint32_t index = call_tree_next(tree, 0); index;) {
+        const CallNode *node = &tree->nodes.items[index];
+        bool found = !chosen || (node->label.kind == CALL_FUNCTION && chosen[node->label.id]);
+        weight += found ? node->total : 0;
+        index = found ? call_tree_skip(tree, index) : call_tree_next(tree, index);
+    }
+    return weight;
+}
+
+static View view_create(const Profile *profile, const TreeOptions *options) {
+    View view = {.max_depth = options->max_depth ? options->max_depth + 1 : UINT32_MAX};
+    call_tree_init(&view.tree, profile, options->recursion);
+    double least = (double)chosen_weight(&view.tree, options->chosen) * options->threshold / 100;
+    view.least = (uint64_t)fmin(fmax(ceil(least), 1), 0x1p63);
+    if (options->kind == TREE_TOP_DOWN)
+        return view;
+    SCOPED(call_tree_deinit) CallTree top_down = view.tree;
+    if (options->kind == TREE_CALLEES)
+        pivot_callees(&view.tree, &top_down, options->chosen);
+    else
+        pivot_callers(&view.tree, &top_down, options->chosen, view.least, view.max_depth);
+    return view;
+}
+
+static bool is_shown(const View *view, uint32_t index) {
+    const CallNode *node = &view->tree.nodes.items[index];
+    return index && node->total >= view->least && node->depth <= view->max_depth;
+}
+
+static uint32_t next_shown(const View *view, uint32_t index) {
+    index = call_tree_next(&view->tree, index);
+    while (index && !is_shown(view, index))
+        index = call_tree_skip(&view->tree, index);
+    return index;
+}
+
+static void print_footer(const Screen *screen, const View *view, const TreeOptions *options) {
+    bool any_light = false;
+    VECTOR_FOR_EACH(node, &view->tree.nodes)
+        any_light |= node->total && node->total < view->least && node->depth <= view->max_depth;
+    if (any_light)
+        screen_print(screen, STYLE_DIM, "Calls under %g%%%s are left out; see --threshold\n",
+                     options->threshold, options->chosen ? " of this function" : "");
+}
+
+void tree_view_print(const Screen *screen, const Profile *profile, const TreeOptions *options) {
+    static const char *const titles[] = {"call tree", "running function, then its callers",
+                                         "function, then its callers",
+                                         "function, then its callees"};
+    SCOPED(view_deinit) View view = view_create(profile, options);
+    const CallNode *nodes = view.tree.nodes.items;
+    uint32_t deepest = 0;
+    for (uint32_t index = 0; (index = next_shown(&view, index));)
+        deepest = MAX(deepest, nodes[index].depth);
+    // Where indenting every call would leave no room for names, only forks are indented.
+    bool forks_only = deepest > tree_most_levels(screen) + 1;
+    bool with_self = options->kind != TREE_INVERTED;
+    tree_print_titles(screen, profile, with_self);
+    screen_print(screen, STYLE_DIM, "%s%s\n", titles[options->kind],
+                 forks_only ? ", indented at forks" : "");
+
+    SCOPED_VECTOR Branches branches = {0};
+    SCOPED_FREE size_t *level_at_depth = NEW_ARRAY(size_t, (size_t)deepest + 1);
+    for (uint32_t index = 0; (index = next_shown(&view, index));) {
+        const CallNode *node = &nodes[index];
+        bool more = is_shown(&view, node->next_sibling);
+        bool alone = !more && nodes[node->parent].first_child == index;
+        bool indented = node->depth > 1 && !(forks_only && alone && node->depth > 2);
+        branches.count = level_at_depth[node->depth - 1];
+        if (indented)
+            VECTOR_PUSH(&branches, more);
+        level_at_depth[node->depth] = branches.count;
+        size_t used = tree_print_shares(screen, profile, node, with_self);
+        used += tree_print_branches(screen, &branches, indented);
+        tree_print_name(screen, profile, node, screen_room(screen, used));
+        fputc('\n', screen->out);
+    }
+    print_footer(screen, &view, options);
+}
+
+// A list in depth-first order, as few readers of JSON take thousands of levels.
+void tree_view_print_json(FILE *out, const Profile *profile, const TreeOptions *options) {
+    static const char *const kinds[] = {"root", "process", "cut", "function"};
+    SCOPED(view_deinit) View view = view_create(profile, options);
+    JsonRows list = json_rows_begin(out, json_new_heading(profile), "nodes");
+    for (uint32_t index = 0; (index = next_shown(&view, index));) {
+        const CallNode *node = &view.tree.nodes.items[index];
+        json_object *record = json_new_record();
+        json_put_count(record, "depth", node->depth - 1);
+        json_put_text(record, "kind", kinds[node->label.kind]);
+        if (node->label.kind == CALL_FUNCTION) {
+            table_put_key(record, profile, BY_FUNCTION, node->label.id);
+            json_put_flag(record, "inlined", node->inlined);
+            json_put_flag(record, "recursive", node->recursive);
+        } else {
+            json_put_text(record, "name", call_label_name(profile, node->label));
+        }
+        table_put_weights(record, profile, node->self, node->total, node->by_state);
+        json_rows_add(&list, record);
+    }
+    json_rows_end(&list);
+}
