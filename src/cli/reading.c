@@ -29,6 +29,8 @@ static void show_progress(void *line, double fraction, const Health *health) {
 }
 
 Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profile **profile) {
+    const Filter *filter = &settings->filter;
+    TRY(filter_check(filter));
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->finding, &finder));
     SCOPED(progress_clear) ProgressLine line = progress_begin(true);
@@ -36,9 +38,15 @@ Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profi
                            .event = settings->event,
                            .progress = show_progress,
                            .context = &line};
+    filter_clock_range(filter, &options.since_clock, &options.until_clock);
     TRY(load_profile(path, &options, profile));
     progress_clear(&line);
-    cli_print_notes(*profile);
+    if (!settings->quiet_notes)
+        cli_print_notes(*profile);
+    SCOPED_FREE char *why_empty = NULL;
+    TRY(filter_apply(filter, profile, &why_empty));
+    if (!(*profile)->samples.count)
+        cli_say("%s: %s", path, why_empty ? why_empty : "this profile has no samples");
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 // What every command that reads a profile shares: its options, and the reading itself.
 #pragma once
 
+#include "cli/filtering.h"
 #include "cli/finding.h"
 #include "profile/profile.h"
 
@@ -9,6 +10,8 @@
 typedef struct {
     const char *event;
     bool stitch;
+    bool quiet_notes; // the command shows them itself
+    Filter filter;
     FinderOptions finding;
 } ReadingSettings;
 
@@ -16,13 +19,14 @@ extern const Option reading_options[];
 
 // The option groups for a ReadingSettings at `offset` in a command's settings.
 #define READING_GROUPS(offset)                                                                     \
-    {"Reading", reading_options, offset}, {                                                        \
+    {"Filters", filter_options, (offset) + offsetof(ReadingSettings, filter)},                     \
+        {"Reading", reading_options, offset}, {                                                    \
         "Finding binaries", finding_options, (offset) + offsetof(ReadingSettings, finding)         \
     }
 
 // The one optional operand FILE.
 MUST_USE Error *cli_profile_operand(char **operands, int *status, const char **path);
-// Shows progress, and warns of anything wrong with the input.
+// Shows progress, applies the filters, and warns of anything wrong with the input or of no samples.
 MUST_USE Error *cli_read_profile(const ReadingSettings *settings, const char *path,
                                  Profile **profile);
 // Each note once, with its count, on standard error.

@@ -6,6 +6,8 @@
 typedef struct {
     PipelineOptions pipeline;
     const char *event; // which of a file's events to read, or NULL for the first
+    // In ns since 1970, or 0. A folder's files that lie wholly outside may be skipped.
+    uint64_t since_clock, until_clock;
     // Optional: called now and then while raw records are read.
     void (*progress)(void *context, double fraction, const Health *health);
     void *context;

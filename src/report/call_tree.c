@@ -98,7 +98,8 @@ void call_tree_end(CallTree *tree) {
 }
 
 static bool same_function(const CallNode *node, CallLabel label) {
-    return node->label.kind == CALL_FUNCTION && call_label_key(node->label) == call_label_key(label);
+    return node->label.kind == CALL_FUNCTION &&
+           call_label_key(node->label) == call_label_key(label);
 }
 
 // If calling `label` from `caller` completes the second turn of a cycle, the end of the first.

@@ -96,7 +96,8 @@ static Error *check_comparable(const Profile *old, const Profile *new) {
     if (!profile_total_weight(old) || !profile_total_weight(new))
         return error_new("the %s profile has no samples to compare",
                          profile_total_weight(old) ? "new" : "old");
-    if (old->recording.unit != new->recording.unit || strcmp(weight_name(old), weight_name(new)) != 0)
+    if (old->recording.unit != new->recording.unit ||
+        strcmp(weight_name(old), weight_name(new)) != 0)
         return error_new("the old profile measures %s and the new one %s; record both with the "
                          "same event and the same choice of --wall",
                          weight_name(old), weight_name(new));

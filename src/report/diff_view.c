@@ -47,9 +47,10 @@ static void print_change(const Screen *screen, const Diff *diff, const Change *c
     double gain = change_gain(change);
     bool noise = change_is_noise(change);
     Style style = noise ? STYLE_DIM : STYLE_PLAIN;
-    size_t used = screen_print(screen, noise      ? STYLE_DIM
-                                       : gain > 0 ? STYLE_HOT
-                                                  : STYLE_GOOD,
+    size_t used = screen_print(screen,
+                               noise      ? STYLE_DIM
+                               : gain > 0 ? STYLE_HOT
+                                          : STYLE_GOOD,
                                "%+7.1f%%", diff_percent(diff, change));
     used += screen_print(screen, style, " %10s %10s  %-5s  ",
                          text_of_amount(diff, change->weight[DIFF_OLD]).text,
@@ -60,10 +61,9 @@ static void print_change(const Screen *screen, const Diff *diff, const Change *c
 
 void diff_view_print(const Screen *screen, const Diff *diff, const DiffViewOptions *options) {
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
-        SCOPED_FREE char *total = health_describe_total(diff->profiles[side]);
-        size_t used = screen_print(screen, STYLE_DIM, side == DIFF_OLD ? "old  " : "new  ");
-        screen_print_text(screen, STYLE_BOLD, total, screen_room(screen, used));
-        fputs("\n     ", screen->out);
+        screen_print(screen, STYLE_DIM, side == DIFF_OLD ? "old  " : "new  ");
+        health_print_total(screen, diff->profiles[side]);
+        fputs("     ", screen->out);
         health_print(screen, diff->profiles[side]);
     }
     screen_print(screen, STYLE_DIM, "\n%8s %10s %10s  %5s  function, by %s %s\n", "change", "old",

@@ -43,11 +43,26 @@ static Error *compile(regex_t *compiled, const char *pattern) {
                      pattern, reason);
 }
 
-Error *filter_check_pattern(const char *pattern) {
-    regex_t compiled;
-    TRY(compile(&compiled, pattern));
-    regfree(&compiled);
+Error *filter_check(const Filter *filter) {
+    const StringVector *lists[] = {&filter->focus, &filter->ignore, &filter->hide};
+    for (size_t index = 0; index < COUNT_OF(lists); index++) {
+        VECTOR_FOR_EACH(pattern, lists[index]) {
+            regex_t compiled;
+            TRY(compile(&compiled, *pattern));
+            regfree(&compiled);
+        }
+    }
     return NULL;
+}
+
+// Skipping moves the recording's ends, so it must not happen at an end that the other bound is
+// measured from.
+void filter_clock_range(const Filter *filter, uint64_t *since, uint64_t *until) {
+    bool start_is_free =
+        filter->since.kind == BOUND_CLOCK && filter->until.kind != BOUND_AFTER_START;
+    bool end_is_free = filter->until.kind == BOUND_CLOCK && filter->since.kind != BOUND_BEFORE_END;
+    *since = start_is_free ? filter->since.value : 0;
+    *until = end_is_free ? filter->until.value : 0;
 }
 
 static Error *mark_functions(Sieve *sieve, const StringVector *patterns, uint8_t mark) {
@@ -93,7 +108,8 @@ static bool task_matches(const StringVector *wanted, int32_t id, const char *nam
 static bool cgroup_matches(const StringVector *wanted, const char *cgroup) {
     SCOPED_FREE char *path = memory_printf("%s/", cgroup);
     VECTOR_FOR_EACH(item, wanted) {
-        const char *name = *item + (text_starts_with(*item, CGROUP_MOUNT) ? strlen(CGROUP_MOUNT) : 0);
+        const char *name =
+            *item + (text_starts_with(*item, CGROUP_MOUNT) ? strlen(CGROUP_MOUNT) : 0);
         SCOPED_FREE char *folder = memory_printf("%s%s%s", *name == '/' || !*name ? "" : "/", name,
                                                  text_ends_with(name, "/") ? "" : "/");
         const char *found = strstr(path, folder);
@@ -175,14 +191,15 @@ static char *explain_empty(const Profile *profile, Test test) {
     }
     if (test == TEST_STATE)
         return memory_printf("no samples match --state%s",
-                             profile->recording.wall ? "" : "; only --wall records waiting threads");
+                             profile->recording.wall ? ""
+                                                     : "; only --wall records waiting threads");
     if (test == TEST_TIME)
         return memory_printf("no samples match --since and --until; the recording lasts %s, and "
                              "spoor info says when it started",
                              text_of_duration(profile->recording.duration).text);
-    return memory_copy_string(test == TEST_FOCUS
-                                  ? "no samples match --focus; spoor report --flat lists the functions"
-                                  : "no samples are left by --ignore");
+    return memory_copy_string(
+        test == TEST_FOCUS ? "no samples match --focus; spoor report --flat lists the functions"
+                           : "no samples are left by --ignore");
 }
 
 static void narrow_recording(Recording *recording, TimeRange range) {

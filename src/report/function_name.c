@@ -99,9 +99,9 @@ void function_name_simplify(Buffer *out, const char *name, const char *arguments
 
 // The length of a compiler's suffix or a hash at `at`, or 0.
 static size_t unstable_length(const char *at) {
-    static const char *const suffixes[] = {".isra",     ".constprop", ".part",       ".cold",
-                                           ".lto_priv", ".llvm",      ".localalias", ".__uniq",
-                                           ".specialized"};
+    static const char *const suffixes[] = {".isra",       ".constprop", ".part",
+                                           ".cold",       ".lto_priv",  ".llvm",
+                                           ".localalias", ".__uniq",    ".specialized"};
     if (text_starts_with(at, " [clone ."))
         return strcspn(at, "]") + (strchr(at, ']') != NULL);
     if (text_starts_with(at, "::h") && strspn(at + 3, HEX_DIGITS) == RUST_HASH_DIGITS &&

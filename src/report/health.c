@@ -52,8 +52,9 @@ void health_print(const Screen *screen, const Profile *profile) {
     const Health *health = &profile->health;
     uint64_t cut = health->ends[END_TRUNCATED] + health->ends[END_BROKEN];
     uint64_t unseen = health_unseen_cpu(profile);
-    bool worrying = health->lost || health->throttled || cut * 20 > health->samples ||
-                    (unseen * 10 > health->accounted_cpu && unseen / 20 > profile->recording.interval);
+    bool worrying =
+        health->lost || health->throttled || cut * 20 > health->samples ||
+        (unseen * 10 > health->accounted_cpu && unseen / 20 > profile->recording.interval);
     SCOPED_FREE char *line = health_describe(profile);
     screen_print_text(screen, worrying ? STYLE_WARM : STYLE_DIM, line, UNLIMITED_WIDTH);
     fputc('\n', screen->out);
@@ -63,16 +64,22 @@ char *health_describe_total(const Profile *profile) {
     const Recording *recording = &profile->recording;
     uint64_t total = profile_total_weight(profile);
     Buffer line = {0};
-    append_owned(&line, memory_printf("%s%s%s %s%s", recording->target,
-                                      *recording->target ? ": " : "",
-                                      text_of_weight(profile, total).text,
-                                      recording->unit == UNIT_NANOSECONDS ? "of " : "",
-                                      weight_name(profile)));
+    append_owned(&line,
+                 memory_printf("%s%s%s %s%s", recording->target, *recording->target ? ": " : "",
+                               text_of_weight(profile, total).text,
+                               recording->unit == UNIT_NANOSECONDS ? "of " : "",
+                               weight_name(profile)));
     if (recording->duration)
         append_owned(&line, memory_printf(" in %s", text_of_duration(recording->duration).text));
     for (size_t state = 0; recording->wall && state < STATE_COUNT; state++)
-        append_owned(&line, memory_printf(", %.0f%% %s",
-                                          percent_of(profile->health.weight[state], total),
-                                          thread_state_name(state)));
+        append_owned(&line,
+                     memory_printf(", %.0f%% %s", percent_of(profile->health.weight[state], total),
+                                   thread_state_name(state)));
     return buffer_as_string(&line);
+}
+
+void health_print_total(const Screen *screen, const Profile *profile) {
+    SCOPED_FREE char *total = health_describe_total(profile);
+    screen_print_text(screen, STYLE_BOLD, total, UNLIMITED_WIDTH);
+    fputc('\n', screen->out);
 }

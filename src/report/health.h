@@ -13,3 +13,4 @@ ALLOCATES char *health_describe(const Profile *profile);
 void health_print(const Screen *screen, const Profile *profile);
 // "split: 1.02 s of CPU time in 1.03 s", with the states of a wall-clock profile. Raw text.
 ALLOCATES char *health_describe_total(const Profile *profile);
+void health_print_total(const Screen *screen, const Profile *profile);

@@ -72,11 +72,13 @@ static void print_health(const Screen *screen, const Profile *profile) {
                                   text_of_count(health->guessed).text,
                                   text_of_count(health->stitched).text));
     uint64_t total = profile_total_weight(profile);
-    print_field(screen, "total",
-                memory_printf("%s (%s)", text_of_weight(profile, total).text, weight_name(profile)));
+    print_field(
+        screen, "total",
+        memory_printf("%s (%s)", text_of_weight(profile, total).text, weight_name(profile)));
     for (size_t state = 0; profile->recording.wall && state < STATE_COUNT; state++)
         print_field(screen, thread_state_name(state),
-                    memory_printf("%s (%.1f%%)", text_of_weight(profile, health->weight[state]).text,
+                    memory_printf("%s (%.1f%%)",
+                                  text_of_weight(profile, health->weight[state]).text,
                                   percent_of(health->weight[state], total)));
     if (health_has_account(profile))
         print_field(screen, "accounted",

@@ -158,7 +158,8 @@ static void print_part(const Screen *screen, const Profile *profile, const Part 
             from = start;
         from = shown && from <= shown + 2 ? shown + 1 : from;
         if (shown && from > shown + 1 && text->lines.count)
-            screen_print(screen, STYLE_DIM, "%*s%s\n", (int)indent + 3, "", screen->glyphs->ellipsis);
+            screen_print(screen, STYLE_DIM, "%*s%s\n", (int)indent + 3, "",
+                         screen->glyphs->ellipsis);
         for (; from < number && from <= text->lines.count; from++)
             print_line(screen, profile, text, from, NULL, indent);
         print_line(screen, profile, text, shown = number, line, indent);

@@ -92,7 +92,8 @@ static void print_lines(const Screen *screen, const CallTree *tree, const Lines 
         branches.count = line->level ? line->level - 1 : 0;
         if (line->level)
             VECTOR_PUSH(&branches, line->more);
-        size_t used = tree_print_shares(screen, tree->profile, &tree->nodes.items[line->last], true);
+        size_t used =
+            tree_print_shares(screen, tree->profile, &tree->nodes.items[line->last], true);
         used += tree_print_branches(screen, &branches, true);
         print_run(screen, tree, line, screen_room(screen, used));
         fputc('\n', screen->out);
@@ -142,8 +143,8 @@ static void choose_lines(const CallTree *tree, size_t budget, Lines *lines) {
 static void print_tree(const Screen *screen, const Profile *profile) {
     SCOPED(call_tree_deinit) CallTree tree;
     call_tree_init(&tree, profile, RECURSION_FOLDED);
-    size_t budget = screen->height ? MAX(screen->height, LEAST_LINES + OTHER_LINES) - OTHER_LINES
-                                   : MOST_LINES;
+    size_t budget =
+        screen->height ? MAX(screen->height, LEAST_LINES + OTHER_LINES) - OTHER_LINES : MOST_LINES;
     budget = MIN(budget, MOST_LINES);
     SCOPED_VECTOR Lines lines = {0};
     choose_lines(&tree, budget, &lines);
@@ -153,9 +154,7 @@ static void print_tree(const Screen *screen, const Profile *profile) {
     if (!explained)
         choose_lines(&tree, budget - HOT_FUNCTIONS, &lines);
 
-    SCOPED_FREE char *total = health_describe_total(profile);
-    screen_print_text(screen, STYLE_BOLD, total, screen->width);
-    fputc('\n', screen->out);
+    health_print_total(screen, profile);
     size_t indent = tree_print_titles(screen, profile, true);
     screen_print(screen, STYLE_DIM, "call tree\n");
     print_lines(screen, &tree, &lines);

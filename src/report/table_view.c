@@ -6,7 +6,8 @@
 enum { WEIGHT_WIDTH = 9, WIDEST_MODULE = 20 };
 
 static const char *module_name(const Profile *profile, uint32_t function) {
-    return path_base_name(profile->modules.items[profile->names.functions.items[function].module].path);
+    return path_base_name(
+        profile->modules.items[profile->names.functions.items[function].module].path);
 }
 
 static char *describe_task(const Profile *profile, Grouping grouping, uint32_t key) {
@@ -46,7 +47,8 @@ static size_t select_rows(Totals *rows, const Profile *profile, const TableOptio
     return all;
 }
 
-static size_t module_column_width(const Screen *screen, const Profile *profile, const Totals *rows) {
+static size_t module_column_width(const Screen *screen, const Profile *profile,
+                                  const Totals *rows) {
     size_t width = strlen("module");
     VECTOR_FOR_EACH(row, rows)
         width = MAX(width, strlen(module_name(profile, row->key)));
@@ -78,7 +80,8 @@ void table_print(const Screen *screen, const Profile *profile, const TableOption
                              text_of_weight(profile, by_self ? shares.self : shares.total).text);
         if (has_modules) {
             size_t room = screen->width == UNLIMITED_WIDTH ? UNLIMITED_WIDTH : module_width;
-            size_t width = screen_print_text(screen, STYLE_DIM, module_name(profile, row->key), room);
+            size_t width =
+                screen_print_text(screen, STYLE_DIM, module_name(profile, row->key), room);
             fprintf(screen->out, "%*s", (int)(module_width - MIN(width, module_width) + 2), "");
             used += module_width + 2;
         }
@@ -109,7 +112,8 @@ void table_put_key(json_object *record, const Profile *profile, Grouping groupin
     } else if (grouping == BY_MODULE) {
         key = key < profile->modules.count ? key : 0;
         json_put_text(record, "path", profile->modules.items[key].path);
-        json_put_text(record, "build_id", build_id_text(&profile->modules.items[key].build_id).text);
+        json_put_text(record, "build_id",
+                      build_id_text(&profile->modules.items[key].build_id).text);
         json_put_text(record, "names", names_origin(names, key));
     } else if (grouping == BY_PROCESS) {
         put_process(record, &profile->processes.items[key]);
@@ -138,7 +142,8 @@ void table_print_json(FILE *out, const Profile *profile, const TableOptions *opt
     VECTOR_FOR_EACH(row, &rows) {
         json_object *record = json_new_record();
         table_put_key(record, profile, options->grouping, row->key);
-        table_put_weights(record, profile, row->self.weight, row->total.weight, row->total.by_state);
+        table_put_weights(record, profile, row->self.weight, row->total.weight,
+                          row->total.by_state);
         json_rows_add(&list, record);
     }
     json_rows_end(&list);

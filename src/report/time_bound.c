@@ -25,7 +25,8 @@ bool time_bound_parse_clock(const char *text, TimeBound *bound) {
     if (!rest) {
         fields = (struct tm){0};
         rest = read_time(text, &fields, &fraction);
-        int seconds = fields.tm_hour * HOUR_SECONDS + fields.tm_min * MINUTE_SECONDS + fields.tm_sec;
+        int seconds =
+            fields.tm_hour * HOUR_SECONDS + fields.tm_min * MINUTE_SECONDS + fields.tm_sec;
         *bound = (TimeBound){BOUND_TIME_OF_DAY, (uint64_t)seconds * SECOND + fraction};
         return rest && !*rest;
     }
@@ -85,7 +86,8 @@ static uint64_t sample_time(const Recording *recording, TimeBound bound, uint64_
 Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound until,
                           TimeRange *range) {
     if ((since.kind || until.kind) && !recording->duration)
-        return error_new("this profile's samples have no times, so --since and --until cannot work");
+        return error_new(
+            "this profile's samples have no times, so --since and --until cannot work");
     if ((since.kind >= BOUND_CLOCK || until.kind >= BOUND_CLOCK) && !recording->start_clock)
         return error_new("this profile does not know the time of day; give --since and --until in "
                          "seconds from its start");
@@ -97,7 +99,8 @@ Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound
     } else if (until.kind == BOUND_TIME_OF_DAY) {
         until = (TimeBound){BOUND_CLOCK, nearest_day(recording, until.value)};
     }
-    *range = (TimeRange){sample_time(recording, since, 0), sample_time(recording, until, UINT64_MAX)};
+    *range =
+        (TimeRange){sample_time(recording, since, 0), sample_time(recording, until, UINT64_MAX)};
     if (since.kind && range->since > range->until)
         return error_new("--until is earlier than --since");
     return NULL;

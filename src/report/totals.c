@@ -168,8 +168,8 @@ Totals totals_ranked(const Profile *profile, Grouping grouping, TotalsOrder orde
 }
 
 const char *grouping_name(Grouping grouping) {
-    return (const char *const[]){"function", "file",   "module",
-                                 "process",  "thread", "cgroup"}[grouping];
+    return (const char *const[]){
+        "function", "file", "module", "process", "thread", "cgroup"}[grouping];
 }
 
 static const char *key_text(const Profile *profile, Grouping grouping, uint32_t key) {

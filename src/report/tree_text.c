@@ -58,5 +58,6 @@ size_t tree_print_branches(const Screen *screen, const Branches *branches, bool 
         else
             buffer_text(&lines, more ? glyphs->trunk : glyphs->gap);
     }
-    return used + (lines.count ? screen_print(screen, STYLE_DIM, "%s", buffer_as_string(&lines)) : 0);
+    return used +
+           (lines.count ? screen_print(screen, STYLE_DIM, "%s", buffer_as_string(&lines)) : 0);
 }

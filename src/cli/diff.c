@@ -1,0 +1,78 @@
+#include <math.h>
+
+#include "cli/commands.h"
+#include "cli/display.h"
+#include "cli/reading.h"
+#include "report/diff_view.h"
+
+enum { LINES_BESIDE_TABLE = 11 };
+
+typedef struct {
+    bool normalize;
+    const char *sort;
+    double threshold, fail_above;
+    uint32_t limit;
+    DisplaySettings display;
+    ReadingSettings reading;
+} Settings;
+
+static const Option options[] = {
+    {0, "normalize", NULL, "compare shares of each profile, and not time", parse_flag,
+     offsetof(Settings, normalize)},
+    {0, "fail-above", "PERCENT",
+     "exit with 3 if a function, or the whole, gained more than PERCENT of the old total",
+     parse_percent, offsetof(Settings, fail_above)},
+    {0, "sort", "self|total", "list each function's own time, or that with its callees (self)",
+     parse_text, offsetof(Settings, sort)},
+    {0, "threshold", "PERCENT", "leave out smaller changes", parse_percent,
+     offsetof(Settings, threshold)},
+    {'n', "limit", "N", "show N functions (a screenful, or all in a pipe)", parse_count,
+     offsetof(Settings, limit)},
+    {0},
+};
+
+static Error *run(void *context, char **operands, int *status) {
+    const Settings *settings = context;
+    if (!operands[0] || !operands[1] || operands[2])
+        return usage_error(status, error_new("name two profiles, the old and the new"));
+    SCOPED_PROFILE Profile *old = NULL;
+    SCOPED_PROFILE Profile *new = NULL;
+    TRY(cli_read_profile(&settings->reading, operands[0], &old));
+    TRY(cli_read_profile(&settings->reading, operands[1], &new));
+    SCOPED(diff_deinit) Diff diff = {0};
+    TRY(diff_init(&diff, old, new, settings->normalize));
+
+    Error *regression = diff_find_regression(&diff, settings->fail_above);
+    DiffViewOptions view = {
+        .order = settings->sort && strcmp(settings->sort, "total") == 0 ? ORDER_TOTAL : ORDER_SELF,
+        .threshold = settings->threshold,
+        .limit = cli_row_limit(&settings->display, settings->limit, LINES_BESIDE_TABLE)};
+    Screen screen = cli_screen(&settings->display);
+    if (settings->display.json)
+        diff_view_print_json(stdout, &diff, &view, regression);
+    else
+        diff_view_print(&screen, &diff, &view);
+    // The verdict should follow the table where both go to one log.
+    if (regression) {
+        fflush(stdout);
+        *status = STATUS_REGRESSION;
+    }
+    return regression;
+}
+
+const Command diff_command = {
+    .name = "diff",
+    .summary = "show which functions gained and lost time between two profiles",
+    .operands = "OLD NEW",
+    .description =
+        "Compares two profiles of the same work, which may be of different builds. Each change is\n"
+        "a percentage of the old total, and is marked where sampling noise could explain it.",
+    .examples = "spoor diff profile.spoor.old profile.spoor\n"
+                "spoor diff --fail-above 5 main.spoor branch.spoor",
+    .groups = {{"Comparing", options, 0},
+               {"Output", display_options, offsetof(Settings, display)},
+               READING_GROUPS(offsetof(Settings, reading))},
+    .settings_size = sizeof(Settings),
+    .defaults = &(Settings){.fail_above = INFINITY},
+    .run = run,
+};
