@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
-.PHONY: all checked sanitized test lint fuzz bench install clean
+.PHONY: all checked sanitized test aarch64 test-vm lint fuzz bench install clean
 
 all:
 	@scripts/install-packages build
@@ -29,6 +29,19 @@ sanitized: checked
 
 test: sanitized
 	$(PYTHON) -m pytest -n 2 $(TESTS)
+
+# build/aarch64/spoor. Its libraries are unpacked beside the guests' kernels.
+aarch64:
+	@scripts/install-packages build vm
+	@scripts/unpack-debian build/vm/aarch64 arm64 $$(grep -e '-dev$$' packaging/build-packages.txt) \
+		libgcc-12-dev busybox-static linux-perf linux-image-arm64 linux-image-arm64-16k/backports
+	@cmake -S . -B build/aarch64 -G Ninja -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake \
+		-DSPOOR_WERROR=ON >/dev/null
+	@cmake --build build/aarch64
+
+test-vm: checked aarch64
+	@scripts/unpack-debian build/vm/x86_64 amd64 linux-image-amd64 busybox-static
+	$(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
 lint: checked
 	@scripts/install-packages lint
