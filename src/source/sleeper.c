@@ -8,7 +8,7 @@
 #include "base/worker.h"
 #include "source/ptrace/mend.h"
 #include "source/ptrace/probe.h"
-#include "source/ptrace/stack_reader.h"
+#include "source/ptrace/stack_copier.h"
 
 #define STOP_LIMIT (2 * SECOND)
 
@@ -16,14 +16,14 @@ typedef struct {
     pid_t pid, tid;
     uint64_t time;
     const EventSink *sink;
-    StackReader reader;
+    StackCopier copier;
     pid_t tracer;
     bool noted; // the sink's last stack is one that the thread really had
 } Visit;
 
 static const UnwindResult *deliver(Visit *visit, const Registers *registers) {
-    stack_reader_copy(&visit->reader, visit->tid, registers, NULL);
-    return stack_reader_deliver(&visit->reader, visit->pid, visit->time, visit->sink, NULL);
+    stack_copier_copy(&visit->copier, visit->tid, registers, NULL);
+    return stack_copier_deliver(&visit->copier, visit->pid, visit->time, visit->sink, NULL);
 }
 
 // Gives whether a stop would add anything, and is harmless.
@@ -93,7 +93,7 @@ bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
     Visit visit = {pid, tid, time, sink, {stack_limit}};
     if (visit_asleep(&visit))
         error_free(visit_from_own_thread(&visit));
-    stack_reader_deinit(&visit.reader);
+    stack_copier_deinit(&visit.copier);
     return visit.noted;
 }
 
@@ -103,7 +103,7 @@ Error *thread_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit
     SCOPED(error_free_scoped) Error *error = NULL;
     if (visit_asleep(&visit) || !visit.noted)
         error = visit_from_own_thread(&visit);
-    stack_reader_deinit(&visit.reader);
+    stack_copier_deinit(&visit.copier);
     if (visit.noted)
         return NULL;
     return error ? TAKE(error) : error_new("cannot read the stack of thread %d", tid);

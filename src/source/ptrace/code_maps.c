@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "source/ptrace/stack_reader.h"
+#include "source/ptrace/stack_copier.h"
 #include "source/snapshot.h"
 
 enum { SETTLED = 8, FILES_REMEMBERED = 16 };

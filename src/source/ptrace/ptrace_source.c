@@ -255,7 +255,7 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
     tracer->interval = interval;
     tracer->before_exec = options->target == TARGET_COMMAND;
     tracer->command = tracer->before_exec ? options->pids.items[0] : 0;
-    tracer->reader.limit = options->stack_limit;
+    tracer->copier.limit = options->stack_limit;
     tracer->probe_limit = MIN(files.rlim_cur / 8, MOST_OPEN_PROBES);
 
     sigset_t child;

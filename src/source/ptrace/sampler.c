@@ -70,11 +70,11 @@ static void end_sleep(Tracer *tracer, Tracee *thread, const Schedule *schedule, 
                ledger_take_sleep(&thread->ledger, schedule, now - gap, tracer->interval));
 }
 
-// After `code_maps_capture` and `stack_reader_copy`.
+// After `code_maps_capture` and `stack_copier_copy`.
 static const UnwindResult *deliver_stack(Tracer *tracer, Tracee *thread, StackExtent *extent) {
     CodeMaps *maps = &thread->process->maps;
     code_maps_publish(maps, tracer->sink);
-    return stack_reader_deliver(&tracer->reader, maps->pid, clock_now(), tracer->sink, extent);
+    return stack_copier_deliver(&tracer->copier, maps->pid, clock_now(), tracer->sink, extent);
 }
 
 static void interrupt(Tracer *tracer, Tracee *thread) {
@@ -112,7 +112,7 @@ static void charge_cpu(Tracer *tracer, Tracee *thread, const Schedule *schedule)
 static void plan_rest(const Tracer *tracer, Tracee *thread, const Stopped *stopped, uint64_t now) {
     bool starts_over = stopped->restarts && !syscall_waits(&stopped->call);
     thread->restarts = starts_over ? MIN(thread->restarts + 1, MOST_RESTARTS) : 0;
-    thread->rest_until = now + tracer->reader.bytes_read * REST_PER_BYTE;
+    thread->rest_until = now + tracer->copier.bytes_read * REST_PER_BYTE;
     if (thread->restarts > PATIENT_RESTARTS)
         thread->rest_until += MILLISECOND << (thread->restarts - PATIENT_RESTARTS);
 }
@@ -129,7 +129,7 @@ void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *sto
     if (wanted) {
         code_maps_capture(&thread->process->maps);
         resumed =
-            stack_reader_copy(&tracer->reader, thread->tid, &stopped->registers, &thread->extent);
+            stack_copier_copy(&tracer->copier, thread->tid, &stopped->registers, &thread->extent);
     }
     if (resumed)
         resume(tracer, thread, stop, stopped);
@@ -178,7 +178,7 @@ static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
 
     CodeMaps *maps = &thread->process->maps;
     code_maps_capture(maps);
-    stack_reader_copy(&tracer->reader, thread->tid, &registers, NULL);
+    stack_copier_copy(&tracer->copier, thread->tid, &registers, NULL);
     const UnwindResult *walk = deliver_stack(tracer, thread, NULL);
     bool whole = walk && walk_is_sound(walk);
     Schedule after;

@@ -60,7 +60,7 @@ void tracer_deinit(Tracer *tracer) {
     map_deinit(&tracer->by_tid);
     map_deinit(&tracer->by_pid);
     map_deinit(&tracer->bequests);
-    stack_reader_deinit(&tracer->reader);
+    stack_copier_deinit(&tracer->copier);
 }
 
 // A thread that a seized one starts is ours from birth, so the listings soon bring nothing new.

@@ -5,7 +5,7 @@
 #include "source/ptrace/code_maps.h"
 #include "source/ptrace/ledger.h"
 #include "source/ptrace/mend.h"
-#include "source/ptrace/stack_reader.h"
+#include "source/ptrace/stack_copier.h"
 #include "source/source.h"
 
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
     VECTOR(Tracee *) writers; // held while their remainders are written
     Map by_tid, by_pid;
     Map bequests; // by thread name: CPU time that threads ended without being charged
-    StackReader reader;
+    StackCopier copier;
     size_t open_probes, probe_limit;
     size_t dormant;
     uint64_t rounds;

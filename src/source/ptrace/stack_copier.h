@@ -24,18 +24,18 @@ typedef struct {
     bool elsewhere; // it wanted bytes that no copy from the stack pointer would hold
     uint64_t page_address;
     uint8_t page[STACK_PAGE_SIZE];
-} StackReader;
+} StackCopier;
 
 static inline bool walk_is_sound(const UnwindResult *walk) {
     return walk->end == END_COMPLETE && !(walk->flags & FRAME_GUESSED);
 }
 
-void stack_reader_deinit(StackReader *reader);
+void stack_copier_deinit(StackCopier *copier);
 
 // Copies the live stack of a thread that is standing still. True if the thread may now run on;
 // otherwise the walk will fetch more, and it must stay as it is until then. `extent` may be NULL.
-bool stack_reader_copy(StackReader *reader, pid_t tid, const Registers *registers,
+bool stack_copier_copy(StackCopier *copier, pid_t tid, const Registers *registers,
                        const StackExtent *extent);
 // Gives the walk, or NULL if the copy proved too little and the thread has run on.
-const UnwindResult *stack_reader_deliver(StackReader *reader, pid_t pid, uint64_t time,
+const UnwindResult *stack_copier_deliver(StackCopier *copier, pid_t pid, uint64_t time,
                                          const EventSink *sink, StackExtent *extent);
