@@ -1,0 +1,9 @@
+// Sets of CPUs, as sysfs lists them.
+#pragma once
+
+#include "base/vector.h"
+
+// Replaces `cpus` with those of a file that reads like "0-3,8".
+MUST_USE Error *cpus_read(const char *path, U32Vector *cpus);
+MUST_USE Error *cpus_online(U32Vector *cpus);
+bool cpus_contain(const U32Vector *cpus, uint32_t cpu);

@@ -1,0 +1,205 @@
+#include "source/perf/sampler.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "source/perf/census.h"
+#include "source/perf/streams.h"
+
+// Rings wake us when they fill; this is for those that fill slowly.
+#define LONGEST_WAIT (50 * MILLISECOND)
+// Side-band records come in bursts, which need not wake us one by one.
+#define SHORTEST_QUIET MILLISECOND
+#define LONGEST_QUIET (4 * MILLISECOND)
+#define RETRY_WAIT (100 * MICROSECOND)
+
+typedef struct {
+    Source source;
+    Streams streams;
+    Census census;
+    SampleProgram *program;
+    const EventSink *sink;
+    bool begun, paused, stopped;
+    uint64_t time; // of the last event
+    uint64_t next_drain, next_chores;
+    uint64_t quiet_time, quiet_until;
+    uint64_t lost_in_rings, lost_in_program; // as far as told
+    Map chosen_events;                       // by thread and ring, where events may be doubled
+} Sampler;
+
+static void tell_lost(Sampler *sampler, uint64_t *told, uint64_t total) {
+    if (total <= *told)
+        return;
+    sink_deliver(sampler->sink,
+                 &(Event){EVENT_LOST, .time = sampler->time, .count = total - *told});
+    *told = total;
+}
+
+// Of two events that watch one thread on one CPU, the first to be heard from counts.
+static bool is_duplicate(Sampler *sampler, const Ring *ring, Bytes record, const Event *event) {
+    if (LIKELY(!sampler->streams.may_duplicate) || !ring->layout)
+        return false;
+    pid_t writer = event->kind == EVENT_FORK ? event->fork.parent_tid : event->tid;
+    uint32_t ring_index = (uint32_t)(ring - sampler->streams.rings.rings.items);
+    uint64_t id = perf_record_id(ring->layout, record);
+    uint64_t *chosen = map_at(&sampler->chosen_events, pair_key((uint32_t)writer, ring_index));
+    *chosen = *chosen ? *chosen : id + 1;
+    return *chosen != id + 1;
+}
+
+static void handle_record(void *context, const Ring *ring, Bytes record) {
+    Sampler *sampler = context;
+    DecodedRecord decoded;
+    Event *event = &decoded.event;
+    DecodedKind kind = ring->layout ? perf_decode(ring->layout, record, &decoded)
+                                    : sampler->program->decode(sampler->program, record, &decoded);
+    if (kind != DECODED_EVENT)
+        return;
+    event->time = sampler->time = MAX(sampler->time, event->time);
+    if (event->kind == EVENT_LOST) {
+        tell_lost(sampler, &sampler->lost_in_rings, sampler->lost_in_rings + event->count);
+        return;
+    }
+    bool is_of_a_task = event->kind != EVENT_THROTTLED && event->kind != EVENT_KERNEL_CODE;
+    if (is_of_a_task && (is_duplicate(sampler, ring, record, event) ||
+                         !census_admit(&sampler->census, event, sampler->sink)))
+        return;
+    const UnwindResult *walk = sink_deliver(sampler->sink, event);
+    if (walk && !ring->layout)
+        sampler->program->learn(sampler->program, record, walk);
+    if (event->kind == EVENT_FORK)
+        census_complete_fork(&sampler->census, event, sampler->sink);
+}
+
+static void drain(Sampler *sampler) {
+    RingSet *rings = &sampler->streams.rings;
+    uint64_t now = clock_now();
+    ring_set_catch_up(rings);
+    bool finished = ring_set_consume(rings, now, handle_record, sampler);
+    sampler->next_drain = now + (finished ? LONGEST_WAIT : RETRY_WAIT);
+    if (sampler->program)
+        tell_lost(sampler, &sampler->lost_in_program,
+                  sampler->program->count_lost(sampler->program));
+}
+
+static Error *begin(Sampler *sampler, const EventSink *sink) {
+    sampler->sink = sink;
+    if (sampler->begun)
+        return NULL;
+    sampler->begun = true;
+    if (sampler->streams.target == TARGET_COMMAND)
+        return NULL;
+    TRY(census_take(&sampler->census, sampler->time, sink));
+    drain(sampler);
+    return sampler->paused ? NULL : streams_set_sampling(&sampler->streams, true);
+}
+
+static void clear_poll_set(int set) {
+    struct epoll_event ready[64];
+    while (epoll_wait(set, ready, COUNT_OF(ready), 0) == COUNT_OF(ready)) {
+    }
+}
+
+static Error *wait_for_records(Sampler *sampler, int wake_fd, uint64_t deadline) {
+    uint64_t now = clock_now();
+    bool quiet = now < sampler->quiet_until;
+    deadline = MIN(deadline, sampler->next_drain);
+    deadline = quiet ? MIN(deadline, sampler->quiet_until) : deadline;
+    struct pollfd fds[] = {{quiet ? -1 : sampler->streams.side_band_poll, POLLIN},
+                           {sampler->streams.flood_poll, POLLIN},
+                           {sampler->census.exits, POLLIN},
+                           {wake_fd, POLLIN}};
+    struct timespec timeout = timespec_of(deadline > now ? deadline - now : 0);
+    if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) < 0 && errno != EINTR)
+        return error_system(errno, "cannot wait for samples");
+    if (fds[0].revents)
+        sampler->quiet_until = clock_now() + sampler->quiet_time;
+    if (fds[1].revents)
+        clear_poll_set(fds[1].fd);
+    if (fds[2].revents)
+        sampler->source.ended = census_all_gone(&sampler->census);
+    return NULL;
+}
+
+static Error *do_chores(Sampler *sampler) {
+    uint64_t now = clock_now();
+    if (now < sampler->next_chores)
+        return NULL;
+    sampler->next_chores = now + SECOND;
+    map_clear(&sampler->chosen_events);
+    bool missed = false;
+    TRY(streams_follow_cpus(&sampler->streams, &missed));
+    if (missed)
+        sink_note(sampler->sink, "a CPU came online during the recording, and was not sampled");
+    return NULL;
+}
+
+static Error *sampler_poll(Source *source, const EventSink *sink, int wake_fd, uint64_t deadline) {
+    Sampler *sampler = CONTAINER_OF(source, Sampler, source);
+    TRY(begin(sampler, sink));
+    TRY(wait_for_records(sampler, wake_fd, deadline));
+    drain(sampler);
+    return do_chores(sampler);
+}
+
+static Error *sampler_set_paused(Source *source, const EventSink *sink, bool paused) {
+    Sampler *sampler = CONTAINER_OF(source, Sampler, source);
+    TRY(begin(sampler, sink));
+    if (paused == sampler->paused || sampler->stopped)
+        return NULL;
+    sampler->paused = paused;
+    return streams_set_sampling(&sampler->streams, !paused);
+}
+
+static Error *sampler_stop(Source *source, const EventSink *sink) {
+    Sampler *sampler = CONTAINER_OF(source, Sampler, source);
+    TRY(sampler_set_paused(source, sink, true));
+    sampler->stopped = true;
+    // A ring tells of a loss only ahead of its next record, which may never have come.
+    uint64_t lost = 0;
+    TRY(streams_close(&sampler->streams, &lost));
+    drain(sampler);
+    tell_lost(sampler, &sampler->lost_in_rings, lost);
+    return NULL;
+}
+
+static void sampler_destroy(Source *source) {
+    Sampler *sampler = CONTAINER_OF(source, Sampler, source);
+    if (sampler->source.live)
+        streams_deinit(&sampler->streams);
+    if (sampler->program)
+        sampler->program->destroy(sampler->program);
+    census_deinit(&sampler->census);
+    map_deinit(&sampler->chosen_events);
+    free(sampler);
+}
+
+static const SourceOps sampler_ops = {sampler_poll, sampler_set_paused, sampler_stop,
+                                      sampler_destroy};
+
+Error *sampler_open(const SamplingOptions *options, SampleProgram *program, Source **source) {
+    Sampler *sampler = NEW(Sampler);
+    SCOPED(source_destroy_scoped) Source *made = &sampler->source;
+    *made = (Source){.ops = &sampler_ops, .kernel = {.is_running = true}};
+    sampler->program = program;
+    sampler->paused = options->paused;
+    sampler->time = clock_now();
+    sampler->next_chores = sampler->time + SECOND;
+    sampler->quiet_time = MIN(MAX(SECOND / options->frequency, SHORTEST_QUIET), LONGEST_QUIET);
+    TRY(census_init(&sampler->census, options));
+    made->live = true;
+    TRY(streams_init(&sampler->streams, options, program ? program->fd : -1));
+    for (size_t i = 0; program && i < program->rings.count; i++)
+        TRY(streams_add_ring(&sampler->streams, program->rings.items[i], program->ring_size));
+
+    const SampledEvent *event = &sampler->streams.event;
+    made->recording = (Recording){.source = program ? "bpf" : "perf",
+                                  .event = event->name,
+                                  .unit = event->is_clock ? UNIT_NANOSECONDS : UNIT_EVENTS,
+                                  .wall = options->wall,
+                                  .interval = event->attr.freq ? 0 : event->attr.sample_period};
+    *source = TAKE(made);
+    return NULL;
+}
