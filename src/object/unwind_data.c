@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "object/go_binary.h"
+#include "object/section.h"
 #include "unwind/fde.h"
 
 // The sections that need an index of ours, in the order in which they are tried.
@@ -10,12 +12,14 @@ enum { UNINDEXED_EH_FRAME, OWN_DEBUG_FRAME, SEPARATE_DEBUG_FRAME, FURTHER_SECTIO
 typedef struct {
     bool is_loaded;
     FrameSection section;
+    SectionData contents;
     VECTOR(FdeIndexEntry) index;
 } FurtherSection;
 
 struct UnwindData {
     UnwindTables tables;
-    Object *object;
+    GoTable go;
+    Object *object, *debug_file;
     Finder *finder;
     FurtherSection further[FURTHER_SECTION_COUNT];
 };
@@ -41,11 +45,20 @@ static void load_eh_frame(const UnwindData *data, FrameSection *section) {
     section->address = stored ? stored->address : data->tables.eh_frame.address;
 }
 
+// Damage costs only the frames that needed the section.
 static void load_debug_frame(const Object *object, FurtherSection *further) {
-    const Section *stored = object_section(object, ".debug_frame");
+    if (!object)
+        return;
+    error_free(section_load(object, ".debug_frame", &further->contents));
+    further->section.bytes = further->contents.bytes;
     further->section.is_debug_frame = true;
-    if (stored)
-        further->section.bytes = stored->bytes;
+}
+
+static const Object *find_debug_file(UnwindData *data) {
+    // A compiler puts all of its .debug_frame in one place.
+    if (data->finder && !data->further[OWN_DEBUG_FRAME].index.count)
+        data->debug_file = finder_find_debug_file(data->finder, data->object, false);
+    return data->debug_file;
 }
 
 static const FrameSection *further_section(void *context, unsigned number) {
@@ -58,8 +71,9 @@ static const FrameSection *further_section(void *context, unsigned number) {
         further->section.word_size = arch_info(data->object->arch)->word_size;
         if (number == UNINDEXED_EH_FRAME)
             load_eh_frame(data, &further->section);
-        else if (number == OWN_DEBUG_FRAME)
-            load_debug_frame(data->object, further);
+        else
+            load_debug_frame(number == OWN_DEBUG_FRAME ? data->object : find_debug_file(data),
+                             further);
         build_index(further);
     }
     return &further->section;
@@ -72,13 +86,15 @@ static Bytes bytes_at(void *context, uint64_t address) {
 UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id) {
     UnwindData *data = NEW(UnwindData);
     data->object = object_retain(object);
-    data->finder = finder;
+    data->finder = finder ? finder_retain(finder) : NULL;
     data->tables = (UnwindTables){.id = id,
                                   .arch = object->arch,
                                   .entry = object->entry,
                                   .bytes_at = bytes_at,
                                   .further_section = further_section,
                                   .context = data};
+    if (object_go_table(object, &data->go))
+        data->tables.go = &data->go;
     const Segment *header = object_segment(object, PT_GNU_EH_FRAME);
     if (header && header->file_size)
         tables_read_header(&data->tables, header->address);
@@ -88,8 +104,12 @@ UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id) {
 void unwind_data_destroy(UnwindData *data) {
     if (!data)
         return;
-    for (size_t number = 0; number < FURTHER_SECTION_COUNT; number++)
+    for (size_t number = 0; number < FURTHER_SECTION_COUNT; number++) {
         VECTOR_FREE(&data->further[number].index);
+        section_deinit(&data->further[number].contents);
+    }
+    finder_release(data->finder);
+    object_release(data->debug_file);
     object_release(data->object);
     free(data);
 }

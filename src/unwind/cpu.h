@@ -1,6 +1,7 @@
 // What unwinding must know of each CPU beyond its registers.
 #pragma once
 
+#include "unwind/instruction.h"
 #include "unwind/rule.h"
 
 enum { NO_REGISTER = 0xff };
@@ -10,6 +11,10 @@ typedef struct {
     uint8_t link_register;
     // Gives the rule for code that is known by its bytes, at `address` or starting just after it.
     bool (*recognize)(const UnwindTables *tables, uint64_t address, FullRule *rule);
+    Instruction (*decode)(Bytes code);
+    const char *call_sizes; // likeliest first
+    // A system call whose result is tested at once, as clone's is; and the number of exit.
+    Bytes clone_marks[2], exit_marks[2];
 } Cpu;
 
 extern const Cpu cpu_x86_64, cpu_i386, cpu_aarch64;
@@ -21,7 +26,9 @@ static inline const Cpu *cpu_of(Arch arch) {
 
 // For the CPUs' own files.
 
-#define CODE(literal) ((Bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define MARK(literal)                                                                              \
+    { (const uint8_t *)(literal), sizeof(literal) - 1 }
+#define CODE(literal) ((Bytes)MARK(literal))
 
 static inline bool code_starts_with(Bytes code, Bytes wanted) {
     return code.size >= wanted.size && memcmp(code.data, wanted.data, wanted.size) == 0;

@@ -24,4 +24,8 @@ const Cpu cpu_aarch64 = {
     .code_mask = (UINT64_C(1) << 48) - 1,
     .link_register = AARCH64_LR,
     .recognize = recognize,
+    .decode = decode_aarch64,
+    .call_sizes = "\4",
+    .clone_marks = {MARK("\x01\x00\x00\xd4"), MARK("\x01\x00\x00\xd4")},
+    .exit_marks = {MARK("\xa8\x0b\x80\xd2"), MARK("\xa8\x0b\x80\x52")},
 };

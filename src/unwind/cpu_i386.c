@@ -35,4 +35,8 @@ const Cpu cpu_i386 = {
     .code_mask = UINT32_MAX,
     .link_register = NO_REGISTER,
     .recognize = recognize,
+    .decode = decode_i386,
+    .call_sizes = "\5\2\3\6\7\4",
+    .clone_marks = {MARK("\xcd\x80\x85\xc0"), MARK("\xcd\x80\x5f\x5e\x5b\x85")},
+    .exit_marks = {MARK("\x40\xcd\x80"), MARK("\xb8\x01\x00\x00\x00")},
 };

@@ -34,4 +34,8 @@ const Cpu cpu_x86_64 = {
     .code_mask = UINT64_MAX,
     .link_register = NO_REGISTER,
     .recognize = recognize,
+    .decode = decode_x86_64,
+    .call_sizes = "\5\2\3\6\7\4",
+    .clone_marks = {MARK("\x0f\x05\x85\xc0"), MARK("\x0f\x05\x48\x85\xc0")},
+    .exit_marks = {MARK("\xb0\x3c"), MARK("\x3c\x00\x00\x00")},
 };

@@ -1,4 +1,5 @@
-// Steps through code that has no unwind data.
+// Steps through code that has no unwind data. Each way to find the caller is checked against the
+// machine code, and the least sure ones also by unwinding the rest of the stack.
 #pragma once
 
 #include "unwind/walk.h"

@@ -3,8 +3,12 @@
 #include "unwind/cfi.h"
 #include "unwind/cpu.h"
 #include "unwind/expression.h"
+#include "unwind/go.h"
 
 bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
+    if (go_covers(tables, address))
+        return cpu_of(tables->arch)->recognize(tables, address, rule) ||
+               go_rule_at(tables, address, rule);
     Fde fde;
     bool has_fde = fde_find(tables, address, &fde);
     // Looking at code costs page faults, so look only where a planted return address can lead.
@@ -44,6 +48,7 @@ static StepOutcome recover(const FullRule *rule, unsigned number, StackReader *s
                            const Registers *registers, uint64_t cfa, uint64_t *value) {
     ValueRule source = rule->row.registers[number];
     uint64_t place = cfa + (uint64_t)source.operand;
+    uint64_t sp = registers_sp(registers);
     switch (source.kind) {
     case VALUE_SAME:
         return register_value(registers, (int32_t)number, value);
@@ -58,6 +63,10 @@ static StepOutcome recover(const FullRule *rule, unsigned number, StackReader *s
         StepOutcome outcome = evaluate(rule, source, stack, registers, &cfa, &place);
         if (outcome != STEP_DONE)
             return outcome;
+        // In a function that realigns the stack, GCC says "fp is saved where fp points" to the very
+        // end. Once fp points outside the frame, it is the caller's already.
+        if (place == registers->value[number] && !rule->is_signal_frame && place - sp >= cfa - sp)
+            return register_value(registers, (int32_t)number, value);
         break;
     }
     case VALUE_AT_OFFSET:
@@ -65,7 +74,6 @@ static StepOutcome recover(const FullRule *rule, unsigned number, StackReader *s
     default:
         return STEP_NEEDS_REGISTER;
     }
-    uint64_t sp = registers_sp(registers);
     if (number == arch_info(registers->arch)->pc && stack_was_popped(place, sp))
         return STEP_BAD_RULE;
     *value = registers->value[number];

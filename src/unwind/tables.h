@@ -1,6 +1,7 @@
 // One binary's unwind data, as its owner hands it to the unwinder. All addresses are link-time.
 #pragma once
 
+#include "unwind/go_table.h"
 #include "unwind/unwind.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ struct UnwindTables {
     Arch arch;
     uint64_t entry; // where a process starts if this is its program or its loader, or 0
     FrameSection eh_frame;
+    const GoTable *go; // or NULL
     // The binary's contents from `address` to the end of that segment, or nothing.
     Bytes (*bytes_at)(void *context, uint64_t address);
     // Optional: sections to try in turn for what `eh_frame` lacks; NULL after the last.

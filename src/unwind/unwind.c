@@ -1,14 +1,14 @@
 #include "unwind/unwind.h"
 
 #include "unwind/fallback.h"
-#include "unwind/walk.h"
+#include "unwind/roots.h"
 
 // A real chain changes stacks a few times at most, so more is a cycle.
 enum { DESCENT_LIMIT = 16 };
 
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags) {
     UnwindResult *result = walk->result;
-    uint64_t address = (pc & walk->cpu->code_mask) - (flags & FRAME_IS_CALLER ? 1 : 0);
+    uint64_t address = pc - (flags & FRAME_IS_CALLER ? 1 : 0);
     const CodeRegion *region = walk_find_region(walk, address);
     // A signal may well have come from a jump to nowhere.
     if (!region && (flags & FRAME_IS_CALLER))
@@ -93,24 +93,37 @@ static StackEnd step_by_full_rule(Walk *walk) {
                      rule.is_signal_frame ? 0 : FRAME_IS_CALLER);
 }
 
-static StackEnd step_by_compact_rule(Walk *walk, CompactRule rule) {
+StackEnd walk_apply_compact(Walk *walk, CompactRule rule, uint64_t *pc, uint64_t *sp,
+                            uint64_t *fp) {
     const UnwindFrame *frame = walk_frame(walk);
-    uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
-    uint64_t place = cfa + (uint64_t)rule.return_offset;
-    uint64_t pc;
+    *sp = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
+    uint64_t place = *sp + (uint64_t)rule.return_offset;
     if (!rule.return_offset) {
         const Registers *registers = walk_registers(walk, walk->result->count - 1);
         if (!registers_has(registers, walk->cpu->link_register))
             return END_BROKEN;
-        pc = registers->value[walk->cpu->link_register];
-    } else if (!stack_read_word(&walk->stack, place, &pc)) {
+        *pc = registers->value[walk->cpu->link_register];
+    } else if (!stack_read_word(&walk->stack, place, pc)) {
         return end_for_lack_of_memory(walk, place, rule.kind == RULE_FROM_SP);
     }
-    uint64_t fp = frame->fp;
-    if (rule.fp_offset && stack_read_saved(&walk->stack, cfa + (uint64_t)rule.fp_offset, frame->sp,
-                                           &fp) == SAVED_OUT_OF_REACH)
-        fp = 0;
-    return walk_push(walk, pc, cfa, fp, FRAME_IS_CALLER);
+    *pc &= walk->cpu->code_mask;
+    *fp = frame->fp;
+    if (rule.fp_offset && stack_read_saved(&walk->stack, *sp + (uint64_t)rule.fp_offset, frame->sp,
+                                           fp) == SAVED_OUT_OF_REACH)
+        *fp = 0;
+    return WALK_ON;
+}
+
+static StackEnd step_by_compact_rule(Walk *walk, CompactRule rule) {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    StackEnd end = walk_apply_compact(walk, rule, &pc, &sp, &fp);
+    if (end != WALK_ON)
+        return end;
+    if (!pc && roots_accept_null_return(walk, rule, sp, fp))
+        return END_COMPLETE;
+    return walk_push(walk, pc, sp, fp, FRAME_IS_CALLER);
 }
 
 static StackEnd step(Walk *walk) {
@@ -125,17 +138,13 @@ static StackEnd step(Walk *walk) {
         rule = rule_find_compact(tables, address);
         cache_put(walk->cache, key, rule);
     }
-    switch (rule.kind) {
-    case RULE_FROM_SP:
-    case RULE_FROM_FP:
-        return step_by_compact_rule(walk, rule);
-    case RULE_ROOT:
-        return END_COMPLETE;
-    case RULE_FULL:
-        return step_by_full_rule(walk);
-    default:
+    if (rule.kind == RULE_NONE)
         return fallback_step(walk);
-    }
+    StackEnd end = rule.kind == RULE_ROOT   ? END_COMPLETE
+                   : rule.kind == RULE_FULL ? step_by_full_rule(walk)
+                                            : step_by_compact_rule(walk, rule);
+    // A compiler describes entry code as it does any function, with a caller.
+    return end != WALK_ON && end != END_COMPLETE && roots_hold_frame(walk) ? END_COMPLETE : end;
 }
 
 // The hot loop: takes steps for as long as they are ordinary in every way, and leaves the first

@@ -20,6 +20,7 @@ typedef struct {
     Registers registers; // of frame number `registers_frame`
     size_t registers_frame;
     unsigned descents; // steps that did not move up the stack
+    unsigned trials;   // of guessed callers
 } Walk;
 
 static inline UnwindFrame *walk_frame(const Walk *walk) {
@@ -45,6 +46,8 @@ static inline const UnwindTables *walk_tables(const Walk *walk, const CodeRegion
 
 // Adds the newest frame's caller, unless that is no code or there is no room.
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags);
+// Finds the newest frame's caller by a rule from sp or fp, and gives WALK_ON if it can.
+StackEnd walk_apply_compact(Walk *walk, CompactRule rule, uint64_t *pc, uint64_t *sp, uint64_t *fp);
 // All registers of a frame that can be recovered.
 const Registers *walk_registers(Walk *walk, size_t number);
 // Goes on from the newest frame to the end.

@@ -1,0 +1,141 @@
+#include "unwind/go.h"
+
+#include "unwind/code.h"
+#include "unwind/go_table.h"
+
+// How far below its frame record a function's frame may reach, for us to find it.
+enum { SEARCH_WORDS = 256 };
+
+typedef struct {
+    GoFunction function;
+    uint32_t size; // how far sp has moved since the function was entered
+} GoFrame;
+
+bool go_covers(const UnwindTables *tables, uint64_t address) {
+    GoFunction function;
+    // C code from cgo can lie between Go's functions, with an entry but no sizes.
+    int32_t size;
+    return tables->go && go_function_at(tables->go, address, &function) &&
+           go_value_at(tables->go, &function, function.sp_values, address, &size);
+}
+
+static bool find_frame(const UnwindTables *tables, uint64_t address, GoFrame *frame) {
+    int32_t size = -1;
+    if (tables && tables->go && go_function_at(tables->go, address, &frame->function))
+        go_value_at(tables->go, &frame->function, frame->function.sp_values, address, &size);
+    frame->size = (uint32_t)size;
+    return size >= 0 && size < INT32_MAX - 64;
+}
+
+static bool is_named(const GoFunction *function, const char *name) {
+    return strncmp(function->name, "runtime.", 8) == 0 && strcmp(function->name + 8, name) == 0;
+}
+
+// mcall parks the goroutine for good, and starts the scheduler's stack afresh.
+static bool is_root(const GoFunction *function) {
+    return ((function->flags & GO_TOP_FRAME) && !is_named(function, "sigtramp")) ||
+           is_named(function, "goexit") || is_named(function, "mstart") ||
+           is_named(function, "rt0_go") || is_named(function, "mcall");
+}
+
+static void describe_frame(Arch arch, const GoFrame *frame, FullRule *rule) {
+    const ArchInfo *info = arch_info(arch);
+    int32_t size = (int32_t)frame->size;
+    int32_t word = info->word_size;
+    // A signal handler made it look as if the interrupted instruction had called these.
+    bool was_injected =
+        is_named(&frame->function, "asyncPreempt") || is_named(&frame->function, "sigpanic");
+    *rule = (FullRule){.row.cfa = {VALUE_IN_REGISTER, info->sp},
+                       .return_register = info->pc,
+                       .is_signal_frame = was_injected};
+    ValueRule *registers = rule->row.registers;
+    if (arch != ARCH_AARCH64) {
+        rule->row.cfa_offset = size + word;
+        registers[info->pc] = (ValueRule){VALUE_AT_OFFSET, -word};
+        if (size && arch == ARCH_X86_64)
+            registers[info->fp] = (ValueRule){VALUE_AT_OFFSET, -2 * word};
+        return;
+    }
+    int32_t injected_size = was_injected ? 2 * word : 0; // holds the interrupted link register
+    rule->row.cfa_offset = size + injected_size;
+    if (was_injected && size) {
+        registers[AARCH64_LR] = (ValueRule){VALUE_AT_OFFSET, -injected_size};
+    } else {
+        rule->return_register = AARCH64_LR;
+    }
+    if (size)
+        registers[rule->return_register] = (ValueRule){VALUE_AT_OFFSET, -size - injected_size};
+}
+
+bool go_rule_at(const UnwindTables *tables, uint64_t address, FullRule *rule) {
+    GoFrame frame;
+    if (!find_frame(tables, address, &frame))
+        return false;
+    describe_frame(tables->arch, &frame, rule);
+    if (is_root(&frame.function)) {
+        rule->row.registers[rule->return_register].kind = VALUE_UNDEFINED;
+        return true;
+    }
+    return !(frame.function.flags & GO_WRITES_SP);
+}
+
+// Whether `pc` follows a call to `callee`, maybe through a wrapper whose name starts the same.
+static bool returns_from(const Walk *walk, uint64_t pc, const GoFunction *callee) {
+    const CodeRegion *region = walk->region;
+    Code code;
+    uint64_t entry;
+    GoFunction called;
+    code_init(&code, walk->target, region, walk->sampled->arch);
+    return pc - region->start < region->end - region->start &&
+           code_call_before(&code, pc, &entry) == CALL_DIRECT &&
+           go_function_at(region->tables->go, entry - region->bias, &called) &&
+           strncmp(called.name, callee->name, strlen(callee->name)) == 0;
+}
+
+// Whether the frames from the return address at `place` lead to the frame record at `fp`. The
+// function that calls morestack has no frame yet, so the record is then its caller's.
+static bool leads_to_record(const Walk *walk, uint64_t place, uint64_t fp) {
+    GoFrame frame = {0};
+    for (unsigned count = 0; count < 2 && !frame.size; count++) {
+        uint64_t pc;
+        if (!stack_read_word(&walk->stack, place, &pc) ||
+            !find_frame(walk->region->tables, pc - 1 - walk->region->bias, &frame))
+            return false;
+        place += walk->arch->word_size + frame.size;
+    }
+    return place == fp + walk->arch->word_size;
+}
+
+// sp may be on either stack, but on x86-64 fp stays on the old one: at this function's own frame
+// record, or else at its caller's, whose frame ends with the return address that we want.
+StackEnd go_step_across_stacks(Walk *walk) {
+    const UnwindFrame *frame = walk_frame(walk);
+    const StackReader *stack = &walk->stack;
+    unsigned word = walk->arch->word_size;
+    GoFrame go;
+    FullRule rule;
+    if (!find_frame(walk->region->tables, frame->address - walk->region->bias, &go))
+        return END_BROKEN;
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    bool has_record = walk->sampled->arch == ARCH_X86_64 && frame->fp;
+    if (has_record && stack_read_word(stack, frame->fp + word, &pc) &&
+        returns_from(walk, pc, &go.function) && stack_read_word(stack, frame->fp, &fp))
+        return walk_push(walk, pc, frame->fp + 2 * word, fp, FRAME_IS_CALLER);
+
+    describe_frame(walk->sampled->arch, &go, &rule);
+    CompactRule unswitched = rule_compact(walk->sampled->arch, &rule);
+    if (walk_apply_compact(walk, unswitched, &pc, &sp, &fp) == WALK_ON &&
+        returns_from(walk, pc, &go.function))
+        return walk_push(walk, pc, sp, fp, FRAME_IS_CALLER);
+
+    for (unsigned count = 1; has_record && count <= SEARCH_WORDS; count++) {
+        uint64_t place = frame->fp - count * word;
+        if (!stack_read_word(stack, place, &pc))
+            break;
+        if (returns_from(walk, pc, &go.function) && leads_to_record(walk, place, frame->fp))
+            return walk_push(walk, pc, place + word, frame->fp, FRAME_IS_CALLER);
+    }
+    return END_TRUNCATED;
+}

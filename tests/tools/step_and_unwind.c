@@ -1,0 +1,254 @@
+// An independent check of the unwinder. It single-steps a program, keeps a shadow stack from the
+// calls and returns that it sees, and compares our stack with that at every instruction.
+//
+//   step_and_unwind [--from-trap] [--without-cfi] PROGRAM [ARGUMENT...]
+//
+// --from-trap runs at full speed up to a SIGTRAP. --without-cfi hides all unwind data from there
+// on. It prints each place where the stacks differ, and then the counts.
+#include <elf.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "object/unwind_data.h"
+#include "process/procfs.h"
+#include "unwind/tables.h"
+
+enum { FRAME_LIMIT = 256, REGION_LIMIT = 64, STACK_LIMIT = 1 << 18, RED_ZONE = 128 };
+
+typedef struct {
+    CodeRegion region;
+    UnwindTables tables;
+    char *path;
+} Loaded;
+
+typedef struct {
+    uint64_t pc, sp;
+} Return;
+
+typedef struct {
+    pid_t pid;
+    bool hides_cfi;
+    Loaded loaded[REGION_LIMIT];
+    size_t loaded_count;
+    uint64_t stack_end;
+    UnwindCache *cache;
+    UnwindFrame frames[FRAME_LIMIT];
+    Return shadow[FRAME_LIMIT];
+    size_t depth;
+    Map reported;
+    uint64_t steps, cut, wrong;
+} Stepper;
+
+static void check(Error *error) {
+    if (error) {
+        fprintf(stderr, "%s\n", error_message(error));
+        exit(2);
+    }
+}
+
+static Loaded *loaded_at(Stepper *stepper, uint64_t address) {
+    for (Loaded *loaded = stepper->loaded; loaded < stepper->loaded + stepper->loaded_count;
+         loaded++) {
+        if (address >= loaded->region.start && address < loaded->region.end)
+            return loaded;
+    }
+    return NULL;
+}
+
+static const CodeRegion *find_region(void *context, uint64_t address) {
+    Loaded *loaded = loaded_at(context, address);
+    return loaded ? &loaded->region : NULL;
+}
+
+static void load(Stepper *stepper, const ProcMapping *mapping) {
+    SCOPED(object_release_scoped) Object *object = NULL;
+    if (mapping->path[0] == '/') {
+        check(object_open(NULL, mapping->path, &object));
+    } else {
+        size_t size = mapping->end - mapping->start;
+        SCOPED_FREE uint8_t *image = NEW_ARRAY(uint8_t, size);
+        if (!process_read_memory(stepper->pid, mapping->start, image, size))
+            return;
+        check(object_from_bytes((Bytes){image, size}, mapping->path, &object));
+    }
+    Loaded *loaded = &stepper->loaded[stepper->loaded_count++];
+    *loaded = (Loaded){
+        {mapping->start, mapping->end, .tables = &loaded->tables},
+        *unwind_data_tables(unwind_data_create(object, NULL, (uint32_t)stepper->loaded_count)),
+        memory_copy_string(mapping->path)};
+    VECTOR_FOR_EACH(segment, &object->segments) {
+        if (segment->type == PT_LOAD && (segment->flags & PF_X))
+            loaded->region.bias =
+                mapping->start - mapping->offset - (segment->address - segment->offset);
+    }
+}
+
+static void read_maps(Stepper *stepper) {
+    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    check(procfs_read_maps(stepper->pid, &maps));
+    VECTOR_FOR_EACH(mapping, &maps.mappings) {
+        if (strcmp(mapping->path, "[stack]") == 0)
+            stepper->stack_end = mapping->end;
+        else if (mapping->executable && !loaded_at(stepper, mapping->start))
+            load(stepper, mapping);
+    }
+}
+
+static Registers read_registers(pid_t pid) {
+    // The places of DWARF's registers in the kernel's sets.
+    static const uint8_t x86_64[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
+    static const uint8_t i386[] = {6, 1, 2, 0, 15, 5, 3, 4, 12};
+    union {
+        uint64_t wide[34];
+        uint32_t narrow[17];
+    } set;
+    struct iovec vector = {&set, sizeof set};
+    ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &vector);
+    Registers registers = {.arch = vector.iov_len == sizeof set.narrow ? ARCH_I386 : ARCH_HOST};
+    for (unsigned number = 0; number <= arch_info(registers.arch)->pc; number++)
+        registers_set(&registers, number,
+                      registers.arch == ARCH_I386     ? set.narrow[i386[number]]
+                      : registers.arch == ARCH_X86_64 ? set.wide[x86_64[number]]
+                                                      : set.wide[number]);
+    return registers;
+}
+
+static UnwindResult unwind(Stepper *stepper, const Registers *registers) {
+    static uint8_t bytes[STACK_LIMIT];
+    // Sources differ in whether they copy the red zone, so take turns.
+    uint64_t start = registers_sp(registers) - (stepper->steps % 2 ? RED_ZONE : 0);
+    size_t size = MIN(stepper->stack_end - start, sizeof bytes);
+    if (!process_read_memory(stepper->pid, start, bytes, size))
+        size = 0;
+    UnwindResult result = {stepper->frames, FRAME_LIMIT};
+    unwind_stack(stepper->cache, &(UnwindTarget){find_region, .context = stepper}, registers,
+                 &(StackCopy){start, {bytes, size}, .reaches_top = true}, &result);
+    return result;
+}
+
+static uint64_t pc_of(const UnwindFrame *frame) {
+    return frame->address + (frame->flags & FRAME_IS_CALLER ? 1 : 0);
+}
+
+static void print_place(Stepper *stepper, uint64_t address) {
+    const Loaded *loaded = loaded_at(stepper, address);
+    printf(" %s+%#" PRIx64, loaded ? path_base_name(loaded->path) : "",
+           address - (loaded ? loaded->region.bias : 0));
+}
+
+static void compare(Stepper *stepper, const Registers *registers) {
+    UnwindResult result = unwind(stepper, registers);
+    size_t agreed = 1;
+    while (agreed < result.count && agreed <= stepper->depth &&
+           pc_of(&result.frames[agreed]) == stepper->shadow[stepper->depth - agreed].pc)
+        agreed++;
+    bool is_wrong =
+        agreed < result.count || (result.end == END_COMPLETE && agreed <= stepper->depth);
+    stepper->steps++;
+    if (!is_wrong && result.end == END_COMPLETE)
+        return;
+    ++*(is_wrong ? &stepper->wrong : &stepper->cut);
+    if (++*map_at(&stepper->reported, pc_of(&result.frames[agreed - 1])) == 1) {
+        printf("%s after frame %zu at", is_wrong ? "wrong" : "cut", agreed - 1);
+        print_place(stepper, pc_of(&result.frames[agreed - 1]));
+        printf("\n");
+    }
+}
+
+static uint64_t read_word(const Stepper *stepper, Arch arch, uint64_t address) {
+    uint64_t word = 0;
+    process_read_memory(stepper->pid, address, &word, arch_info(arch)->word_size);
+    return word;
+}
+
+// Where the function that was just entered will return to.
+static Return return_of(const Stepper *stepper, const Registers *now) {
+    uint64_t sp = registers_sp(now);
+    if (now->arch == ARCH_AARCH64)
+        return (Return){now->value[AARCH64_LR], sp};
+    return (Return){read_word(stepper, now->arch, sp), sp + arch_info(now->arch)->word_size};
+}
+
+// A call is a jump that leaves the address of the instruction after it.
+static void follow(Stepper *stepper, const Registers *before, const Registers *now) {
+    uint64_t from = registers_pc(before);
+    uint64_t to = registers_pc(now);
+    Return back = return_of(stepper, now);
+    bool is_new = now->arch == ARCH_AARCH64
+                      ? (read_word(stepper, now->arch, from) & 0xfc000000) == 0x94000000 ||
+                            (read_word(stepper, now->arch, from) & 0xfffffc1f) == 0xd63f0000
+                      : back.sp == registers_sp(before);
+    if (is_new && back.pc - from - 2 < 8 && (back.pc != to || now->arch != ARCH_I386)) {
+        stepper->shadow[stepper->depth++] = back;
+    } else if (stepper->depth && stepper->shadow[stepper->depth - 1].pc == to &&
+               stepper->shadow[stepper->depth - 1].sp <= registers_sp(now)) {
+        stepper->depth--;
+    }
+}
+
+static void start_from_trap(Stepper *stepper) {
+    ptrace(PTRACE_CONT, stepper->pid, 0, 0);
+    waitpid(stepper->pid, NULL, 0);
+    read_maps(stepper);
+    Registers registers = read_registers(stepper->pid);
+    UnwindResult result = unwind(stepper, &registers);
+    for (size_t number = result.count - 1; number > 0; number--)
+        stepper->shadow[stepper->depth++] = (Return){pc_of(&result.frames[number]), 0};
+    for (size_t index = 0; stepper->hides_cfi && index < stepper->loaded_count; index++) {
+        UnwindTables *tables = &stepper->loaded[index].tables;
+        tables->id += REGION_LIMIT;
+        tables->eh_frame = (FrameSection){0};
+        tables->further_section = NULL;
+    }
+}
+
+static void step_to_exit(Stepper *stepper) {
+    Registers now = read_registers(stepper->pid);
+    for (int status, signal = 0; stepper->depth < FRAME_LIMIT - 2;) {
+        if (!loaded_at(stepper, registers_pc(&now)))
+            read_maps(stepper);
+        compare(stepper, &now);
+        Registers before = now;
+        ptrace(PTRACE_SINGLESTEP, stepper->pid, 0, signal);
+        if (waitpid(stepper->pid, &status, 0) < 0 || !WIFSTOPPED(status))
+            return;
+        now = read_registers(stepper->pid);
+        if (signal) { // its handler was entered
+            stepper->shadow[stepper->depth++] =
+                (Return){registers_pc(&before), registers_sp(&before)};
+            stepper->shadow[stepper->depth++] = return_of(stepper, &now);
+        } else {
+            follow(stepper, &before, &now);
+        }
+        signal = WSTOPSIG(status) == SIGUSR1 || WSTOPSIG(status) == SIGUSR2 ? WSTOPSIG(status) : 0;
+    }
+}
+
+int main(int count, char **arguments) {
+    static Stepper stepper;
+    bool from_trap = false;
+    for (arguments++; count-- > 2 && arguments[0][0] == '-'; arguments++) {
+        from_trap |= strcmp(*arguments, "--from-trap") == 0;
+        stepper.hides_cfi |= strcmp(*arguments, "--without-cfi") == 0;
+    }
+    stepper.cache = memory_allocate(1, unwind_cache_size());
+    stepper.pid = fork();
+    if (stepper.pid == 0) {
+        ptrace(PTRACE_TRACEME, 0, 0, 0);
+        execvp(arguments[0], arguments);
+        _exit(127);
+    }
+    waitpid(stepper.pid, NULL, 0);
+    ptrace(PTRACE_SETOPTIONS, stepper.pid, 0, PTRACE_O_EXITKILL);
+    if (from_trap)
+        start_from_trap(&stepper);
+    step_to_exit(&stepper);
+    printf("steps %" PRIu64 " cut %" PRIu64 " wrong %" PRIu64 "\n", stepper.steps, stepper.cut,
+           stepper.wrong);
+    return 0;
+}
