@@ -180,6 +180,11 @@ static void builder_deinit(Builder *builder) {
 }
 
 void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion) {
+    call_tree_init_placing(tree, profile, recursion, NULL);
+}
+
+void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
+                            uint32_t *node_of_sample) {
     call_tree_begin(tree, profile);
     SCOPED(builder_deinit) Builder builder = {.tree = tree, .recursion = recursion};
     paths_init(&builder.paths, profile);
@@ -189,6 +194,8 @@ void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion)
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t top = place_process(&builder, sample);
         uint32_t leaf = place_path(&builder, top, builder.paths.of_stack[sample->stack]);
+        if (node_of_sample)
+            node_of_sample[sample - profile->samples.items] = leaf;
         CallNode *node = &tree->nodes.items[leaf];
         node->self += sample->weight;
         node->total += sample->weight;

@@ -35,6 +35,9 @@ typedef enum { RECURSION_KEPT, RECURSION_FOLDED } Recursion;
 
 // `profile` must outlive the tree.
 void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion);
+// The same, and stores the node that each sample ends in, unless `node_of_sample` is NULL.
+void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
+                            uint32_t *node_of_sample);
 void call_tree_deinit(CallTree *tree);
 
 // Raw text: a process's or function's name, "[truncated]", "[broken]", or "all" for the root.

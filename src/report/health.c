@@ -48,15 +48,18 @@ char *health_describe(const Profile *profile) {
     return buffer_as_string(&line);
 }
 
-void health_print(const Screen *screen, const Profile *profile) {
+bool health_is_worrying(const Profile *profile) {
     const Health *health = &profile->health;
     uint64_t cut = health->ends[END_TRUNCATED] + health->ends[END_BROKEN];
     uint64_t unseen = health_unseen_cpu(profile);
-    bool worrying =
-        health->lost || health->throttled || cut * 20 > health->samples ||
-        (unseen * 10 > health->accounted_cpu && unseen / 20 > profile->recording.interval);
+    return health->lost || health->throttled || cut * 20 > health->samples ||
+           (unseen * 10 > health->accounted_cpu && unseen / 20 > profile->recording.interval);
+}
+
+void health_print(const Screen *screen, const Profile *profile) {
     SCOPED_FREE char *line = health_describe(profile);
-    screen_print_text(screen, worrying ? STYLE_WARM : STYLE_DIM, line, UNLIMITED_WIDTH);
+    screen_print_text(screen, health_is_worrying(profile) ? STYLE_WARM : STYLE_DIM, line,
+                      UNLIMITED_WIDTH);
     fputc('\n', screen->out);
 }
 

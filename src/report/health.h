@@ -7,6 +7,8 @@
 uint64_t health_unseen_cpu(const Profile *profile);
 // Whether the kernel's account can be held against the samples at all.
 bool health_has_account(const Profile *profile);
+// Whether enough was lost, cut or unseen to mislead.
+bool health_is_worrying(const Profile *profile);
 
 // "7,012 samples, 99.9% whole, 0 lost, 3 ms of CPU time unseen, source bpf". Raw text.
 ALLOCATES char *health_describe(const Profile *profile);
