@@ -5,6 +5,8 @@
 
 // clang-format off
 #define FOR_EACH_COMMAND(X) \
+    X(record) \
+    X(export) \
     /* end */
 // clang-format on
 

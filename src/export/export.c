@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "export/callgrind.h"
+#include "export/folded.h"
 #include "export/pprof.h"
 #include "profile/spoor_file.h"
 
@@ -15,6 +16,7 @@ static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *o
 // The first row that matches a file name wins, so longer endings come first.
 static const ExportFormat formats[] = {
     {"spoor", {".spoor"}, .binary = true, .to_stream = export_spoor},
+    {"folded", {".folded", ".collapsed", ".txt"}, .to_stream = export_folded},
     {"pprof",
      {".pprof", ".pb.gz", ".pprof.gz", ".prof"},
      .binary = true,

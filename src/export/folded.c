@@ -82,8 +82,8 @@ static void add_samples(Folder *folder) {
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t *process = &line_of_thread[sample->thread];
         if (!*process)
-            *process =
-                continue_line(folder, 0, word_of(folder, profile_process_of(profile, sample)->name, ""));
+            *process = continue_line(
+                folder, 0, word_of(folder, profile_process_of(profile, sample)->name, ""));
         uint32_t line =
             marks[sample->end] ? continue_line(folder, *process, marks[sample->end]) : *process;
         line = line_of(folder, line, folder->paths.of_stack[sample->stack]);

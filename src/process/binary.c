@@ -121,8 +121,9 @@ Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
 
 // A file can be rewritten in place, so its inode alone does not tell its contents.
 static uint64_t key_of_version(const MapEvent *map, const struct stat *status) {
-    uint64_t version = hash_pair((uint64_t)status->st_mtim.tv_sec << 30 | (uint64_t)status->st_mtim.tv_nsec,
-                                 (uint64_t)status->st_size);
+    uint64_t version =
+        hash_pair((uint64_t)status->st_mtim.tv_sec << 30 | (uint64_t)status->st_mtim.tv_nsec,
+                  (uint64_t)status->st_size);
     return has_build_id(map) ? key_of(map) : hash_pair(key_of(map), version);
 }
 

@@ -47,7 +47,8 @@ static bool is_the_mapped_file(pid_t tid, const MapEvent *map, int fd, const Obj
     return map->offset < image.size &&
            mapped_file_is_in_memory(
                tid, map->start,
-               bytes_slice(image, map->offset, MIN(image.size - map->offset, map->end - map->start)));
+               bytes_slice(image, map->offset,
+                           MIN(image.size - map->offset, map->end - map->start)));
 }
 
 typedef Error *Opener(const Root *root, const char *path, int *fd);

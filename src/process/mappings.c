@@ -35,8 +35,9 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
         mapped_file_update_root(procfs_living_thread(process->pid), &process->root);
         own_pid = procfs_status_number(process->pid, "NStgid");
     }
-    process->jit_names = jit_names_create(process->root, own_pid > 0 ? (pid_t)own_pid : process->pid,
-                                          process->program ? process->program->path : process->name);
+    process->jit_names =
+        jit_names_create(process->root, own_pid > 0 ? (pid_t)own_pid : process->pid,
+                         process->program ? process->program->path : process->name);
 }
 
 static void place(TrackedProcess *process, Region region) {
@@ -89,7 +90,8 @@ static void find_moved_text(Tracker *tracker, TrackedProcess *process, uint64_t 
 }
 
 // Code that is moved to huge pages becomes anonymous memory at its old address. The program cannot
-// be unloaded, so there that is the only explanation; a library could have been, so its bytes decide.
+// be unloaded, so there that is the only explanation; a library could have been, so its bytes
+// decide.
 static bool is_moved_text(const Tracker *tracker, const TrackedProcess *process,
                           const MapEvent *map) {
     const Region *old = address_space_find(&process->space, map->start);
@@ -125,9 +127,9 @@ void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map
         process->has_jitdump = true;
         place(process, (Region){{map->start, map->end}, .time = time});
     } else {
-        Binary *binary = tracker->live
-                             ? binary_store_open(&tracker->binaries, process->pid, &process->root, map)
-                             : binary_store_find(&tracker->binaries, map);
+        Binary *binary =
+            tracker->live ? binary_store_open(&tracker->binaries, process->pid, &process->root, map)
+                          : binary_store_find(&tracker->binaries, map);
         if (!binary->object && !binary->build_id.size && text_starts_with(map->path, "/memfd:"))
             add_anonymous(tracker, process, map, time);
         else

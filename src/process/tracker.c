@@ -121,8 +121,8 @@ TrackedThread *tracker_thread(Tracker *tracker, pid_t pid, pid_t tid) {
 
 void tracker_fork(Tracker *tracker, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid,
                   uint64_t time) {
-    TrackedProcess *parent = pid == parent_pid ? need_process(tracker, pid)
-                                               : find_process(tracker, parent_pid);
+    TrackedProcess *parent =
+        pid == parent_pid ? need_process(tracker, pid) : find_process(tracker, parent_pid);
     const TrackedThread *creator = map_get_pointer(&tracker->threads, (uint32_t)parent_tid);
     if (!parent) {
         destroy_process(tracker, find_process(tracker, pid));
@@ -208,7 +208,8 @@ void tracker_exit(Tracker *tracker, pid_t pid, pid_t tid, uint64_t time) {
 
 void tracker_map(Tracker *tracker, pid_t pid, const MapEvent *map, uint64_t time) {
     TrackedProcess *process = find_process(tracker, pid);
-    mappings_add(tracker, process ? process : tracker_thread(tracker, pid, pid)->process, map, time);
+    mappings_add(tracker, process ? process : tracker_thread(tracker, pid, pid)->process, map,
+                 time);
 }
 
 void tracker_lost(Tracker *tracker) {

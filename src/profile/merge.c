@@ -42,8 +42,8 @@ static const char *common(const char *a, const char *b) {
 static uint64_t clock_shift(const Recording *whole, const Recording *part) {
     if (!whole->start_clock || !part->start_clock)
         return whole->start_time + whole->duration - part->start_time;
-    int64_t shift = (int64_t)(part->start_clock - part->start_time - whole->start_clock +
-                              whole->start_time);
+    int64_t shift =
+        (int64_t)(part->start_clock - part->start_time - whole->start_clock + whole->start_time);
     return shift > -1000000000 && shift < 1000000000 ? 0 : (uint64_t)shift;
 }
 
@@ -112,8 +112,8 @@ static void merge_processes(Translation *into) {
     for (size_t id = 1; id < part->threads.count; id++) {
         Thread thread = part->threads.items[id];
         thread.process = into->processes[thread.process];
-        uint64_t key = hash_pair(pair_key(thread.process, (uint32_t)thread.tid),
-                                 hash_text(thread.name));
+        uint64_t key =
+            hash_pair(pair_key(thread.process, (uint32_t)thread.tid), hash_text(thread.name));
         uint64_t *row = map_at(&into->merger->threads, key);
         if (!*row)
             *row = profile_add_thread(into->whole, thread);
@@ -203,7 +203,8 @@ Error *merger_add(Merger *merger, const Profile *part) {
                          kind_of(&part->recording), kind);
     SCOPED(translation_deinit) Translation into = {merger, merger->profile, part};
     merge_recording(&into);
-    into.machine = hash_pair(hash_text(part->recording.host), part->recording.start_clock ? into.shift : 0);
+    into.machine =
+        hash_pair(hash_text(part->recording.host), part->recording.start_clock ? into.shift : 0);
     merge_modules(&into);
     merge_processes(&into);
     merge_mappings(&into);

@@ -86,7 +86,7 @@ static bool module_matches(const void *context, uint64_t id) {
     const Module *known = &wanted->profile->modules.items[id];
     const Module *module = wanted->row;
     return known->path == module->path && known->kind == module->kind &&
- known->by_offset == module->by_offset &&
+           known->by_offset == module->by_offset &&
            build_id_equal(&known->build_id, &module->build_id);
 }
 

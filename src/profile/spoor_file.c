@@ -9,11 +9,11 @@ bool spoor_file_recognize(Bytes start) {
     return chunk_file_recognize(start);
 }
 
-static Error *read_chunks(Input *input, size_t limit, Profile *profile) {
+Error *spoor_file_read(Input *input, Profile *profile) {
     SCOPED(chunk_reader_deinit) ChunkReader reader = {0};
     TRY(chunk_reader_init(&reader, input));
     SCOPED(decoder_deinit) Decoder decoder = {.profile = profile};
-    for (size_t count = 0; count < limit && !decoder.ended; count++) {
+    for (size_t count = 0; !decoder.ended; count++) {
         uint64_t offset = input->offset;
         ChunkOutcome outcome = chunk_reader_next(&reader);
         if (outcome == CHUNK_READ && decode_chunk(&decoder, reader.columns))
@@ -29,14 +29,6 @@ static Error *read_chunks(Input *input, size_t limit, Profile *profile) {
     }
     profile_complete_names(profile);
     return NULL;
-}
-
-Error *spoor_file_read(Input *input, Profile *profile) {
-    return read_chunks(input, SIZE_MAX, profile);
-}
-
-Error *spoor_file_read_start(Input *input, Profile *profile) {
-    return read_chunks(input, 1, profile);
 }
 
 typedef struct {

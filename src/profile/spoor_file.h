@@ -8,6 +8,4 @@
 bool spoor_file_recognize(Bytes start);
 // Fills an empty profile. A file that was cut short gives what is whole, and a note.
 MUST_USE Error *spoor_file_read(Input *input, Profile *profile);
-// Only what the start of the file says of the recording, which lacks its final duration.
-MUST_USE Error *spoor_file_read_start(Input *input, Profile *profile);
 MUST_USE Error *spoor_file_write(const Profile *profile, int fd);

@@ -15,3 +15,4 @@ typedef struct {
 
 // `path` is a file, "-", a perf.data folder, or a folder of rotated profiles.
 MUST_USE Error *load_profile(const char *path, const LoadOptions *options, Profile **profile);
+MUST_USE Error *load_input(Input *input, const LoadOptions *options, Profile **profile);

@@ -4,7 +4,7 @@
 // compression are slow, so each has a worker.
 #pragma once
 
-#include "object/finder.h"
+#include "record/part.h"
 #include "source/source.h"
 
 enum { DEFAULT_FRAME_LIMIT = 16384 };
@@ -35,9 +35,9 @@ Profile *pipeline_profile(Pipeline *pipeline);
 void pipeline_write_to(Pipeline *pipeline, int fd);
 // Hands what is new to the workers, and reports their failures. Call it about once a second.
 MUST_USE Error *pipeline_flush(Pipeline *pipeline);
+// Whether the names that the last flush asked for are still being found.
+bool pipeline_is_naming(Pipeline *pipeline);
 
-// Takes over a finished profile, which is named and written, on a worker's thread.
-typedef Error *ProfileConsumer(void *context, Profile *profile);
 // Ends the current profile at `time` and begins an empty one, without blocking. Each profile
 // stands alone, and every sample is in exactly one.
 void pipeline_cut(Pipeline *pipeline, uint64_t time, ProfileConsumer *consumer, void *context);

@@ -11,6 +11,9 @@ typedef struct {
     const char *user;   // to run the command as, or NULL
     uint64_t duration;  // of the sampling; 0 for no limit
     PipelineOptions pipeline;
+    // Optional: gets every event, and should pass it on to the pipeline's sink. `*session` is set
+    // before the first.
+    const EventSink *intercept;
 } SessionOptions;
 
 typedef struct Session Session;
@@ -23,10 +26,11 @@ void session_destroy(Session *session);
 DEFINE_SCOPED(Session, session_destroy)
 
 Pipeline *session_pipeline(Session *session);
+bool session_has_command(const Session *session);
+// What a better source than the chosen one would need, or NULL.
+const char *session_advice(const Session *session);
 // Makes session_step return when `fd` is readable.
 MUST_USE Error *session_watch(Session *session, int fd);
-// Sends every event to `sink`, which should pass them on to the pipeline's.
-void session_intercept(Session *session, const EventSink *sink);
 
 typedef struct {
     bool ended; // the target has gone, or the duration is over

@@ -28,6 +28,13 @@ typedef struct {
     size_t count;
 } CallChain;
 
+// Inside the instruction that was executing, be that a call.
+static inline uint64_t call_chain_address(const CallChain *chain, size_t index) {
+    uint64_t address;
+    memcpy(&address, (const uint8_t *)chain->addresses + index * sizeof address, sizeof address);
+    return address - (index > 0);
+}
+
 typedef struct {
     // In the recording's unit. 0 adds nothing to the profile, and only sets the thread's last
     // stack.

@@ -170,9 +170,9 @@ static void get_sample(Decoder *decoder, Cursor *columns) {
     uint64_t expected = history_expect_time(&before, profile->recording.unit, sample.weight);
     sample.time = get_difference(times, expected) * MICROSECOND;
     uint64_t added = cursor_uleb(new_stacks);
-    sample.stack = checked(old_stacks,
-                           added ? history->highest_stack + added : cursor_uleb(old_stacks),
-                           profile->stacks.count);
+    sample.stack =
+        checked(old_stacks, added ? history->highest_stack + added : cursor_uleb(old_stacks),
+                profile->stacks.count);
     if (details->failed || times->failed || new_stacks->failed || old_stacks->failed)
         return;
     history_note_sample(history, &sample);
@@ -250,7 +250,8 @@ static inline bool decode_rows(Decoder *decoder, Cursor *columns, Column first, 
 
 bool decode_chunk(Decoder *decoder, Cursor columns[COLUMN_COUNT]) {
     decoder->ended = cursor_left(&columns[COLUMN_END]);
-#define ROWS(first, last, decode) decode_rows(decoder, columns, COLUMN_##first, COLUMN_##last, decode)
+#define ROWS(first, last, decode)                                                                  \
+    decode_rows(decoder, columns, COLUMN_##first, COLUMN_##last, decode)
     return ROWS(RECORDING, RECORDING, get_recording) && ROWS(NOTES, NOTES, get_note) &&
            ROWS(MODULES, MODULES, get_module) && ROWS(PROCESSES, PROCESSES, get_process) &&
            ROWS(THREADS, THREADS, get_thread) && ROWS(MAPPINGS, MAPPINGS, get_mapping) &&

@@ -48,10 +48,9 @@ static void put_recording(Buffer *buffer, const Profile *profile) {
     const Health *health = &profile->health;
     const char *texts[] = {it->source, it->event,          it->target,
                            it->host,   it->kernel_release, it->cpu_model};
-    uint64_t numbers[] = {it->arch,       it->unit,          it->wall,
-                          it->interval,   it->start_time,    it->start_clock,
-                          it->duration,   health->lost,      health->throttled,
-                          health->accounted_cpu};
+    uint64_t numbers[] = {
+        it->arch,        it->unit,     it->wall,     it->interval,      it->start_time,
+        it->start_clock, it->duration, health->lost, health->throttled, health->accounted_cpu};
     for (size_t index = 0; index < COUNT_OF(texts); index++)
         buffer_string(buffer, texts[index]);
     for (size_t index = 0; index < COUNT_OF(numbers); index++)

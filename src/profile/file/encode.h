@@ -17,7 +17,7 @@ typedef struct {
     U64Vector note_counts;
     StringVector process_names, thread_names; // as written, to notice a change
     size_t modules, mappings, frames, stacks; // how many were written
-    size_t samples; // whoever removes samples that were written sets this
+    size_t samples;                           // whoever removes samples that were written sets this
 } StackEncoder;
 
 typedef struct {

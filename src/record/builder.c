@@ -1,0 +1,189 @@
+#include "record/builder.h"
+
+typedef enum { LEVEL_USER, LEVEL_SIGNAL_RETURN, LEVEL_KERNEL } LevelKind;
+
+typedef struct {
+    uint64_t address;
+    uint32_t node;
+    uint32_t kind; // LevelKind
+} Level;
+
+// A thread's next sample shares most of its outer frames with its last one, and keeps their nodes.
+typedef struct {
+    VECTOR(Level) levels; // outermost first
+    size_t valid;         // how many levels have a good `node`
+    uint32_t layout;      // of the process, and
+    uint32_t serial;      // the part, that the nodes and `row` are good for
+    uint32_t row;
+    uint8_t end, flags;
+} ThreadStack;
+
+void builder_begin(Builder *builder, Part *part) {
+    builder->part = part;
+    builder->kernel_module = builder->unknown_module = 0;
+    builder->last_variant = VARIANT_FIRST_FREE;
+}
+
+void builder_release_thread(void *attachment) {
+    ThreadStack *stack = attachment;
+    VECTOR_FREE(&stack->levels);
+    free(stack);
+}
+
+static inline void set_level(ThreadStack *stack, size_t depth, uint64_t address, LevelKind kind) {
+    Level *level = &stack->levels.items[depth];
+    if (depth < stack->valid && level->address == address && level->kind == kind)
+        return;
+    stack->valid = MIN(stack->valid, depth);
+    *level = (Level){address, 0, kind};
+}
+
+void builder_set_stack(TrackedThread *thread, const SampledStack *sampled) {
+    if (UNLIKELY(!thread->attachment))
+        thread->attachment = NEW(ThreadStack);
+    ThreadStack *stack = thread->attachment;
+    stack->levels.count = 0;
+    VECTOR_RESERVE(&stack->levels, sampled->count + sampled->kernel.count);
+    size_t depth = 0;
+    for (size_t index = sampled->count; index-- > 0;) {
+        const UnwindFrame *frame = &sampled->frames[index];
+        set_level(stack, depth++, frame->address,
+                  frame->flags & FRAME_SIGNAL_RETURN ? LEVEL_SIGNAL_RETURN : LEVEL_USER);
+    }
+    for (size_t index = sampled->kernel.count; index-- > 0;)
+        set_level(stack, depth++, call_chain_address(&sampled->kernel, index), LEVEL_KERNEL);
+    stack->levels.count = depth;
+    stack->valid = MIN(stack->valid, depth);
+    stack->end = (uint8_t)sampled->end;
+    stack->flags = sampled->flags;
+}
+
+static uint32_t process_row(Builder *builder, TrackedProcess *process) {
+    if (process->noted.profile != builder->part->serial) {
+        Process row = {process->pid,  process->parent_pid, process->start_time,
+                       process->name, process->cgroup,     process->arguments};
+        process->noted.profile = builder->part->serial;
+        process->noted.process = profile_add_process(builder->part->profile, row);
+        process->noted.jit_module = 0;
+    }
+    return process->noted.process;
+}
+
+static uint32_t module_of_binary(Builder *builder, Binary *binary) {
+    Part *part = builder->part;
+    if (UNLIKELY(binary->noted.profile != part->serial)) {
+        Module module = {binary->path, binary->build_id, MODULE_FILE, !binary->object};
+        // With no build id, a file of the same name may hold other code.
+        binary->noted.module = binary->build_id.size ? profile_intern_module(part->profile, module)
+                                                     : profile_add_module(part->profile, module);
+        binary->noted.profile = part->serial;
+    }
+    return binary->noted.module;
+}
+
+static uint32_t module_once(Builder *builder, uint32_t *id, Module module) {
+    if (UNLIKELY(!*id))
+        *id = profile_add_module(builder->part->profile, module);
+    return *id;
+}
+
+static void note_mapping(Builder *builder, const TrackedProcess *process, Region *region,
+                         uint32_t module) {
+    region->noted = builder->part->serial;
+    VECTOR_PUSH(&builder->part->profile->mappings,
+                (Mapping){process->noted.process, module, region->code.start, region->code.end,
+                          region->offset, region->code.bias, region->time});
+}
+
+// Asks for the frame's name if it is new.
+static inline uint32_t intern(Builder *builder, Frame frame, NameSource *source,
+                              const char *problem, uint64_t time) {
+    Part *part = builder->part;
+    size_t known = part->profile->frames.count;
+    uint32_t id = profile_intern_frame(part->profile, frame);
+    if (id < known)
+        return id;
+    if (frame.variant == VARIANT_SIGNAL_RETURN) {
+        VECTOR_PUSH(&part->signal_frames, id);
+        VECTOR_PUSH(&part->signal_frames, frame.module);
+    } else {
+        name_request_add(part_request(part, frame.module, source, problem), id,
+                         (NameQuery){frame.address, time});
+    }
+    return id;
+}
+
+// `*is_timed` is set for a frame whose name depends on the moment.
+static uint32_t frame_of(Builder *builder, TrackedProcess *process, const Level *level,
+                         uint64_t time, bool *is_timed) {
+    Frame frame = {level->address, 0,
+                   level->kind == LEVEL_SIGNAL_RETURN ? VARIANT_SIGNAL_RETURN : VARIANT_PLAIN};
+    if (level->kind == LEVEL_KERNEL) {
+        if (UNLIKELY(!builder->kernel_module))
+            builder->kernel_module = profile_add_module(
+                builder->part->profile, (Module){"[kernel]", builder->kernel_id, MODULE_KERNEL});
+        frame.module = builder->kernel_module;
+        return intern(builder, frame, builder->kernel_names, NULL, time);
+    }
+    Region *region = address_space_find(&process->space, level->address);
+    if (UNLIKELY(!region)) {
+        frame.module = module_once(builder, &builder->unknown_module, (Module){"[unknown]"});
+        return intern(builder, frame, NULL, "no names: no mapping is known at these addresses", 0);
+    }
+    Binary *binary = region->binary;
+    frame.address -= region->code.bias;
+    frame.module = binary ? module_of_binary(builder, binary)
+                          : module_once(builder, &process->noted.jit_module,
+                                        (Module){"[jit]", .kind = MODULE_JIT});
+    if (UNLIKELY(region->noted != builder->part->serial))
+        note_mapping(builder, process, region, frame.module);
+    if (binary)
+        return intern(builder, frame, binary->names, binary->problem, 0);
+    // A jitdump tells which code had the address when, but is written too late to be asked now.
+    if (process->has_jitdump) {
+        frame.variant = builder->last_variant++;
+        *is_timed = true;
+    }
+    return intern(builder, frame, process->jit_names, NULL, time);
+}
+
+void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
+                    const SampleEvent *event) {
+    ThreadStack *stack = thread->attachment;
+    if (!stack || !event->weight)
+        return;
+    Profile *profile = builder->part->profile;
+    TrackedProcess *process = thread->process;
+    if (UNLIKELY(stack->serial != builder->part->serial)) {
+        stack->row = profile_add_thread(
+            profile, (Thread){process_row(builder, process), thread->tid, thread->name});
+        stack->serial = builder->part->serial;
+        stack->valid = 0;
+    }
+    if (stack->layout != process->layout) {
+        stack->layout = process->layout;
+        stack->valid = 0;
+    }
+    Level *levels = stack->levels.items;
+    uint32_t node = stack->valid ? levels[stack->valid - 1].node : 0;
+    bool is_timed = false;
+    for (size_t depth = stack->valid; depth < stack->levels.count; depth++) {
+        uint32_t frame = frame_of(builder, process, &levels[depth], time, &is_timed);
+        node = levels[depth].node = profile_intern_stack(profile, node, frame);
+        // A thread that sleeps cannot have its code replaced under it.
+        stack->valid += !is_timed || event->state != STATE_RUNNING;
+    }
+    profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,
+                                         (uint8_t)event->state, stack->end, stack->flags});
+}
+
+void builder_rename(Builder *builder, const TrackedThread *thread) {
+    Profile *profile = builder->part->profile;
+    const ThreadStack *stack = thread->attachment;
+    const TrackedProcess *process = thread->process;
+    if (stack && stack->serial == builder->part->serial)
+        profile->threads.items[stack->row].name = strings_keep(&profile->text, thread->name);
+    if (process->noted.profile == builder->part->serial)
+        profile->processes.items[process->noted.process].name =
+            strings_keep(&profile->text, process->name);
+}
