@@ -6,6 +6,10 @@
 // clang-format off
 #define FOR_EACH_COMMAND(X) \
     X(record) \
+    X(report) \
+    X(info) \
+    X(diff) \
+    X(top) \
     X(export) \
     /* end */
 // clang-format on

@@ -92,7 +92,8 @@ void function_name_simplify(Buffer *out, const char *name, const char *arguments
             buffer_u8(out, (uint8_t)*at);
             if (*at == ' ' && !open && !in_operator)
                 last_word = out->count;
-            after_name = is_word(*at++);
+            after_name = is_word(*at) || (in_operator && strchr("]*&", *at));
+            at++;
         }
     }
 }

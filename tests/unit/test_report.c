@@ -1,0 +1,82 @@
+#include "base/clock.h"
+#include "report/function_name.h"
+#include "report/time_bound.h"
+#include "support/check.h"
+
+static void names_lose_their_types_and_keep_their_meaning(UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"main", "main"},
+        {"a::B<int, c<d> >::run(int (*)(char)) const &", "a::B<>::run"},
+        {"std::map<a, b> ns::make<a, b>(a&&)", "ns::make<>"},
+        {"(anonymous namespace)::Lexer::next[abi:cxx11]()", "Lexer::next"},
+        {"a::operator<(a const&) const", "a::operator<"},
+        {"std::ostream& std::operator<< <char>(std::ostream&, char)", "std::operator<<<>"},
+        {"F<int>::operator()(int) const", "F<>::operator()"},
+        {"P<int>::operator->() const", "P<>::operator->"},
+        {"P<int>::operator bool() const", "P<>::operator bool"},
+        {"operator new[](unsigned long)", "operator new[]"},
+        {"f<&a::operator>, (1>2)>()", "f<>"},
+        {"f(int)::{lambda(int)#1}::operator()(int) const", "f::{lambda#1}::operator()"},
+        {"non-virtual thunk to A::f()", "non-virtual thunk to A::f"},
+        {"g(int) [clone .cold]", "g [clone .cold]"},
+        {"<alloc::vec::Vec<T,A> as core::ops::Drop>::drop",
+         "<alloc::vec::Vec<> as core::ops::Drop>::drop"},
+        {"net/http.(*conn).serve", "net/http.(*conn).serve"},
+        {"py::<module>:/a b/c.py", "py::<module>:/a b/c.py"},
+        {"odd<(", "odd<("},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        SCOPED_VECTOR Buffer simple = {0};
+        function_name_simplify(&simple, cases[index][0], "<>");
+        assert_string_equal(buffer_as_string(&simple), cases[index][1]);
+    }
+}
+
+static uint64_t clock_of(const char *text) {
+    TimeBound bound;
+    assert_true(time_bound_parse_clock(text, &bound));
+    return bound.value;
+}
+
+static void dates_are_local_unless_they_have_a_zone(UNUSED void **state) {
+    assert_int_equal(clock_of("1970-01-02T00:00:01.5Z"), 86401500 * MILLISECOND);
+    assert_int_equal(clock_of("2025-01-10 13:00"), clock_of("2025-01-10T12:00Z"));
+    assert_int_equal(clock_of("2025-07-10 14:00"), clock_of("2025-07-10T07:00:00-05:00"));
+    assert_int_equal(clock_of("2025-07-10"), clock_of("2025-07-09T22:00+0000"));
+    static const char *const bad[] = {"", "12", "25:00", "2025-02-30", "2025-01-10 13", "12:00x"};
+    for (size_t index = 0; index < COUNT_OF(bad); index++)
+        assert_false(time_bound_parse_clock(bad[index], &(TimeBound){0}));
+}
+
+// In minutes from the start of a recording that begins at 23:50.
+static void assert_range(uint64_t length, const char *since, const char *until, uint64_t from,
+                         uint64_t to) {
+    const uint64_t minute = 60 * SECOND, start = 1000 * minute;
+    Recording recording = {.start_time = start,
+                           .start_clock = clock_of("2025-01-10 23:50"),
+                           .duration = length * minute};
+    TimeBound bounds[2];
+    assert_true(time_bound_parse_clock(since, &bounds[0]));
+    assert_true(time_bound_parse_clock(until, &bounds[1]));
+    TimeRange range;
+    assert_ok(time_range_resolve(&recording, bounds[0], bounds[1], &range));
+    assert_int_equal(range.since, start + from * minute);
+    assert_int_equal(range.until, start + to * minute);
+}
+
+static void a_time_of_day_falls_on_the_day_of_the_recording(UNUSED void **state) {
+    assert_range(30, "23:55", "00:05", 5, 15);
+    assert_range(30, "00:05", "00:30", 15, 40);
+    assert_range(30, "23:40", "23:51", (uint64_t)-10, 1);
+    assert_range(24 * 60 + 30, "00:15", "00:25", 24 * 60 + 25, 24 * 60 + 35);
+}
+
+int main(void) {
+    setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_lose_their_types_and_keep_their_meaning),
+        cmocka_unit_test(dates_are_local_unless_they_have_a_zone),
+        cmocka_unit_test(a_time_of_day_falls_on_the_day_of_the_recording),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
