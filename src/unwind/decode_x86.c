@@ -37,7 +37,7 @@ static const char two_byte_layouts[] = "mmmmx..x..xxxm.B"
                                        "mmmmmmmmmmmmmmmx";
 
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
-enum { SP = 4, BP = 5, NO_BASE = 16, INDEXED };
+enum { BX = 3, SP, BP, NO_BASE = 16, INDEXED };
 enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
 
 typedef struct {
@@ -147,10 +147,13 @@ static void describe_move(const Fields *fields, bool to_reg, Instruction *out) {
 // Group 5 holds the indirect calls and jumps, and a push.
 static void describe_group_5(const Fields *fields, Instruction *out) {
     enum { CALL = 2, JUMP = 4, PUSH = 6 };
+    // A 32-bit PLT finds its table through ebx.
+    bool is_fixed = fields->base == NO_BASE ||
+                    (fields->word_size == 4 && fields->is_memory && fields->base == BX);
     if (fields->reg == CALL)
         out->flow = FLOW_CALL_INDIRECT;
     else if (fields->reg == JUMP)
-        out->flow = fields->base == NO_BASE ? FLOW_JUMP_IMPORT : FLOW_JUMP_INDIRECT;
+        out->flow = is_fixed ? FLOW_JUMP_IMPORT : FLOW_JUMP_INDIRECT;
     else if (fields->reg == PUSH)
         out->sp_before = -fields->word_size;
 }

@@ -229,8 +229,11 @@ static StackEnd scan(Search *search, unsigned trusted_words) {
             candidates[count++] = caller;
     }
     StackEnd end = DECLINED;
-    for (size_t index = 0; index < count && end == DECLINED; index++)
-        end = put_on_trial(search, &candidates[index]);
+    for (Caller *caller = candidates; caller < candidates + count && end == DECLINED; caller++) {
+        if (caller->fp >= search->frame.sp && caller->fp < caller->sp) // it is this frame's own
+            stack_read_word(&walk->stack, caller->fp, &caller->fp);
+        end = put_on_trial(search, caller);
+    }
     return end;
 }
 

@@ -175,9 +175,11 @@ Certainty trace_to_return(Code *code, uint64_t pc, bool after_call, CompactRule 
     if (after_call)
         note_call(&tracer.path, 0);
     Certainty best = TRACE_NO_RETURN;
-    Instruction instruction;
+    Instruction instruction = {0};
     do {
         Path *path = &tracer.path;
+        // If sp is set from a register last of all, the frame record was only a copy.
+        bool was_realigned = instruction.sp_change == SP_LOSE;
         instruction = code_decode(code, path->pc);
         Flow flow = instruction.flow;
         // A PLT pushes arguments for the loader, which takes them off again.
@@ -191,7 +193,8 @@ Certainty trace_to_return(Code *code, uint64_t pc, bool after_call, CompactRule 
         if (flow != FLOW_RETURN && flow != FLOW_JUMP_IMPORT && flow != FLOW_JUMP_INDIRECT)
             continue;
         if (!rule_of_path(path, code->arch, &found)) {
-            if (!best && !path->sp.origin && value_equal(path->fp.now, (Value){FROM_FP}))
+            bool has_record = path->fp.now.origin == FROM_FP && path->fp.now.is_loaded;
+            if (!best && !path->sp.origin && (!has_record || was_realigned))
                 best = TRACE_LOST_SP;
             continue;
         }
