@@ -103,7 +103,7 @@ Error *pipeline_create(const PipelineOptions *options, const Source *source, Pip
     pipeline->tracker.keep_arguments = options->keep_arguments;
     pipeline->tracker.release_attachment = builder_release_thread;
     walker_init(&pipeline->walker,
-                options->frame_limit ? options->frame_limit : DEFAULT_FRAME_LIMIT);
+                options->frame_limit ? options->frame_limit : DEFAULT_FRAME_LIMIT, options->stitch);
     TRY(worker_create("spoor-names", &pipeline->namer));
     TRY(worker_create("spoor-write", &pipeline->writer));
     begin_part(pipeline, 1);

@@ -1,13 +1,15 @@
 #include "record/walker.h"
 
-void walker_init(Walker *walker, size_t frame_limit) {
+void walker_init(Walker *walker, size_t frame_limit, bool stitches) {
     *walker = (Walker){memory_allocate(1, unwind_cache_size()),
-                       {NEW_ARRAY(UnwindFrame, frame_limit), frame_limit}};
+                       {NEW_ARRAY(UnwindFrame, frame_limit), frame_limit},
+                       stitches};
 }
 
 void walker_deinit(Walker *walker) {
     free(TAKE(walker->cache));
     free(TAKE(walker->walk.frames));
+    stitcher_deinit(&walker->stitcher);
 }
 
 static void set_empty(UnwindResult *walk) {
@@ -29,7 +31,11 @@ static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThr
         return 0;
     }
     process->has_run = true;
-    uint8_t flags = walk->flags & FRAME_GUESSED ? SAMPLE_GUESSED : 0;
+    uint64_t owner =
+        hash_pair(pair_key((uint32_t)thread->tid, process->layout), process->start_time);
+    bool stitched = walker->stitches && stitcher_complete(&walker->stitcher, owner, walk);
+    uint8_t flags =
+        (stitched ? SAMPLE_STITCHED : 0) | (walk->flags & FRAME_GUESSED ? SAMPLE_GUESSED : 0);
     return flags | (walk->end == END_TRUNCATED && !event->stack.bytes.size ? SAMPLE_NO_STACK : 0);
 }
 
