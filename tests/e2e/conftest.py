@@ -48,6 +48,8 @@ def build(binaries):
         output = folder / (name or Path(source).stem)
         compiler = compiler or ("g++" if str(source).endswith(".cpp") else "gcc")
         run(compiler, "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", f"-I{PROGRAMS}",
+            # Lets -m32 find <asm/...> without gcc-multilib, which conflicts with cross compilers.
+            "-idirafter", "/usr/include/x86_64-linux-gnu",
             "-o", output, PROGRAMS / source, *flags)
         return output
     return compile_program

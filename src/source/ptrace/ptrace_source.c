@@ -65,9 +65,6 @@ static Error *attach(void *context) {
     source->worker_tid = gettid();
     ask_for_prompt_wakeups();
     VECTOR_FOR_EACH(pid, &source->pids) {
-        // A thread's id stands for its process.
-        int64_t process = procfs_status_number(*pid, "Tgid");
-        *pid = process > 0 ? (pid_t)process : *pid;
         TRY(tracer_attach(&source->tracer, *pid));
     }
     return NULL;

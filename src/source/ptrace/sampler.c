@@ -87,10 +87,14 @@ static void interrupt(Tracer *tracer, Tracee *thread) {
     }
 }
 
-// Whether the thread was woken but had not run yet when we asked it to stop. One that was preempted
-// in the same call has not slept since we last checked.
+// Whether the thread was woken, or resumed by us, but had not run yet when we asked it to stop. One
+// that was preempted in the same call has not slept since we last checked.
 static bool was_waking(Tracee *thread, const Stopped *stopped, const Schedule *schedule) {
-    if (schedule->turns == thread->seen.turns || !syscall_waits(&stopped->call))
+    if (schedule->turns == thread->seen.turns)
+        return false;
+    if (registers_pc(&stopped->registers) == thread->event_pc)
+        return true;
+    if (!syscall_waits(&stopped->call))
         return false;
     int64_t expected = thread->sleeps;
     thread->sleeps = procfs_status_number(thread->tid, "voluntary_ctxt_switches");

@@ -135,6 +135,9 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     sampler_begin(thread);
     thread->moved_at = clock_now();
 
+    Stopped stopped;
+    if (stopped_read(pid, &stopped))
+        thread->event_pc = registers_pc(&stopped.registers);
     ProcStat stat = {0};
     probe_stat(&thread->probe, &stat);
     sink_deliver(tracer->sink, &(Event){EVENT_EXEC, pid, pid, clock_now(), .exec = {stat.name}});
@@ -191,6 +194,8 @@ static void on_stop(Tracer *tracer, const Stop *stop) {
         sampler_take(tracer, thread, stop, &stopped, resume);
     else
         resume(tracer, thread, stop, &stopped);
+    bool only_sampled = wanted && stop->event == PTRACE_EVENT_STOP;
+    thread->event_pc = only_sampled ? 0 : registers_pc(&stopped.registers);
 
     // Letting go here leaves the exit status to the real parent.
     if (stop->event == PTRACE_EVENT_EXIT) {

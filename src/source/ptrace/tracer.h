@@ -29,6 +29,7 @@ typedef struct {
     uint64_t rest_until;    // after a costly sample
     uint64_t resettling_sp; // we woke it there, and it is going back to sleep
     int64_t sleeps;         // its voluntary switches when last read, plus our stops since
+    uint64_t event_pc;      // where it last stopped for something other than a sample
     uint16_t cpu;
     uint8_t restarts; // samples in a row that made a call start over
     bool off_cpu;     // as of `seen`

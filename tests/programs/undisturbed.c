@@ -1,0 +1,204 @@
+// Does what a tracer is apt to disturb, and exits with 1 on the first thing that it should not see.
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "work.h"
+
+#define CHECK(condition)                                                                           \
+    ((condition) ? (void)0 : (fprintf(stderr, "not %s: %m\n", #condition), exit(1)))
+// Repeats a statement until this thread has used that much CPU time.
+#define FOR_CPU_TIME(seconds)                                                                      \
+    for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + (seconds);                             \
+         seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
+
+enum { BLOCK = 1 << 20, PATTERN = 251 };
+
+static volatile sig_atomic_t caught;
+static char block[BLOCK + PATTERN];
+static struct epoll_event event;
+
+static void count_signal(int signal) {
+    caught += signal != 0;
+}
+
+static sigset_t only(int signal) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
+
+static pid_t fork_helper(void) {
+    pid_t child = fork();
+    if (!child)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return child;
+}
+
+static int status_of(pid_t child, int flags) {
+    int status;
+    CHECK(waitpid(child, &status, flags) == child);
+    return status;
+}
+
+// Always on the point of sleeping, in calls that the kernel never restarts.
+static void short_waits(void) {
+    int epoll = epoll_create1(0);
+    sigset_t set = only(SIGUSR2);
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (int turn = 0; turn < 4000; turn++) {
+        CHECK(sigtimedwait(&set, NULL, &(struct timespec){0, 20000}) < 0 && errno == EAGAIN);
+        CHECK(turn % 16 || epoll_wait(epoll, &event, 1, 1) == 0);
+        SPIN(0.00001);
+    }
+}
+
+// Each wait gets many signals that mean nothing, and must neither fail, end early nor last forever.
+static void ignored_signals(void) {
+    CHECK(signal(SIGUSR1, SIG_IGN) != SIG_ERR);
+    pid_t parent = getpid();
+    if (!fork_helper()) {
+        for (int turn = 0; usleep(10000) == 0; turn++)
+            kill(parent, turn % 2 ? SIGWINCH : SIGUSR1);
+    }
+    int pair[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 200000},
+               sizeof(struct timeval));
+    sigset_t set = only(SIGUSR2);
+    double start = seconds_on(CLOCK_MONOTONIC);
+    CHECK(epoll_wait(epoll_create1(0), &event, 1, 200) == 0);
+    CHECK(sigtimedwait(&set, NULL, &(struct timespec){0, 200000000}) < 0 && errno == EAGAIN);
+    CHECK(read(pair[0], block, 1) < 0 && errno == EAGAIN);
+    CHECK(seconds_on(CLOCK_MONOTONIC) - start > 0.59);
+}
+
+// Every signal that has a handler arrives once, and ends the wait.
+static void handled_signals(void) {
+    enum { SIGNALS = 1000 };
+    int turns[2];
+    CHECK(pipe(turns) == 0);
+    sigset_t set = only(SIGUSR1);
+    sigset_t open;
+    sigprocmask(SIG_BLOCK, &set, &open);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL);
+    pid_t parent = getpid();
+    if (!fork_helper()) {
+        while (read(turns[0], block, 1) == 1) {
+            kill(parent, SIGWINCH);
+            SPIN(block[0] % 2 * 0.00001);
+            kill(parent, SIGUSR1);
+        }
+    }
+    int epoll = epoll_create1(0);
+    for (int turn = 1; turn <= SIGNALS; turn++) {
+        CHECK(write(turns[1], &turn, 1) == 1);
+        CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);
+        CHECK(caught == turn);
+    }
+}
+
+static void check_pattern(int fd) {
+    static char got[BLOCK];
+    for (ssize_t size, at = 0; (size = read(fd, got, sizeof got)) > 0; at = (at + size) % PATTERN)
+        CHECK(memcmp(got, block + at, (size_t)size) == 0);
+    exit(0);
+}
+
+static void write_blocks(const int ends[2]) {
+    for (size_t i = 0; i < sizeof block; i++)
+        block[i] = (char)(i % PATTERN);
+    pid_t reader = fork();
+    close(ends[reader == 0]);
+    if (!reader)
+        check_pattern(ends[0]);
+    for (size_t turn = 0; turn < 200; turn++) {
+        char *data = block + turn * BLOCK % PATTERN;
+        struct iovec parts[] = {{data, 1000}, {data, 0}, {data + 1000, BLOCK - 1000}};
+        CHECK((turn % 2 ? writev(ends[1], parts, 3) : write(ends[1], data, BLOCK)) == BLOCK);
+    }
+    close(ends[1]);
+    CHECK(status_of(reader, 0) == 0);
+}
+
+static void large_writes(void) {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    write_blocks(ends);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    write_blocks(ends);
+}
+
+static void large_reads(void) {
+    int zeros = open("/dev/zero", O_RDONLY);
+    int noise = open("/dev/urandom", O_RDONLY);
+    FOR_CPU_TIME(0.1)
+    CHECK(read(zeros, block, BLOCK) == BLOCK);
+    FOR_CPU_TIME(0.1)
+    CHECK(read(noise, block, BLOCK) == BLOCK);
+}
+
+// Each fork takes longer than a sampling interval, and each child's status reaches its parent.
+static void large_forks(void) {
+    size_t size = (size_t)256 * BLOCK;
+    char *heap = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(heap, size, MADV_NOHUGEPAGE);
+    memset(heap, 1, size);
+    for (int turn = 0; turn < 10; turn++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(turn % 2 ? raise(SIGTERM) : turn);
+        CHECK(status_of(child, 0) == (turn % 2 ? SIGTERM : turn << 8));
+    }
+}
+
+static void job_control(void) {
+    volatile long *progress =
+        mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t child = fork_helper();
+    while (!child)
+        ++*progress;
+    for (int turn = 0; turn < 20; turn++) {
+        for (long before = *progress; *progress == before;)
+            usleep(1000);
+        kill(child, SIGSTOP);
+        CHECK(WIFSTOPPED(status_of(child, WUNTRACED)));
+        long frozen = *progress;
+        usleep(5000);
+        CHECK(*progress == frozen);
+        kill(child, SIGCONT);
+        CHECK(WIFCONTINUED(status_of(child, WCONTINUED)));
+    }
+    kill(child, SIGKILL);
+    CHECK(status_of(child, 0) == SIGKILL);
+}
+
+int main(int argc, char **argv) {
+#define CASE(name)                                                                                 \
+    { #name, name }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {CASE(short_waits),  CASE(ignored_signals), CASE(handled_signals),
+                 CASE(large_writes), CASE(large_reads),     CASE(large_forks),
+                 CASE(job_control)};
+    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            puts("undisturbed");
+            return 0;
+        }
+    }
+    return 2;
+}
