@@ -1,6 +1,8 @@
 // A subcommand as data. Parsing, --help, man pages and completions all come from these tables.
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_REGRESSION = 3, STATUS_OWN_FAILURE = 125 };
@@ -15,6 +17,9 @@ OptionParser parse_count;    // uint32_t, from 1
 OptionParser parse_percent;  // double, from 0; "%" may follow
 OptionParser parse_duration; // uint64_t ns: seconds, or a number with us, ms, s, m, h or d
 OptionParser parse_size;     // size_t: bytes, or a number with K, M, G or T
+
+// For a command whose only operand is a process id.
+MUST_USE Error *parse_pid_operand(char **operands, pid_t *pid);
 
 typedef struct {
     char letter;      // or 0

@@ -11,6 +11,8 @@
     X(diff) \
     X(top) \
     X(export) \
+    X(stack) \
+    X(crxprof) \
     /* end */
 // clang-format on
 

@@ -74,3 +74,9 @@ Error *parse_size(const char *text, void *target) {
     *(size_t *)target = (size_t)size;
     return NULL;
 }
+
+Error *parse_pid_operand(char **operands, pid_t *pid) {
+    if (!operands[0] || operands[1])
+        return error_new("give one process id");
+    return error_context(parse_count(operands[0], pid), "the process id");
+}

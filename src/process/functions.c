@@ -1,0 +1,47 @@
+#include "process/functions.h"
+
+#include "process/procfs.h"
+#include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
+
+static void visit_mapping(const ProcMapping *mapping, const Object *object, const Object *debug,
+                          FunctionVisitor *visit) {
+    uint64_t bias = 0;
+    VECTOR_FOR_EACH(segment, &object->segments) {
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            segment->offset < mapping->offset + (mapping->end - mapping->start))
+            bias = mapping->start - mapping->offset + segment->offset - segment->address;
+    }
+    SCOPED(symbol_table_deinit) SymbolTable table = {0};
+    if (!symbol_table_add(&table, object, SHT_SYMTAB) &&
+        !(debug && symbol_table_add(&table, debug, SHT_SYMTAB)))
+        symbol_table_add(&table, object, SHT_DYNSYM);
+    symbol_table_sort(&table);
+
+    SCOPED(arena_deinit) Arena names = {0};
+    uint64_t previous = 0;
+    VECTOR_FOR_EACH(range, &table.sized) {
+        uint64_t address = range->start + bias;
+        const char *name = symbol_table_find(&table, range->start).name;
+        if (name && address != previous && address >= mapping->start && address < mapping->end)
+            visit(address, range->end - range->start, demangle(&names, name));
+        previous = address;
+    }
+}
+
+Error *process_visit_functions(pid_t pid, Finder *finder, FunctionVisitor *visit) {
+    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    TRY(procfs_read_maps(pid, &maps));
+    SCOPED(root_release_scoped) Root *root = NULL;
+    TRY(root_of_process(procfs_living_thread(pid), &root));
+    VECTOR_FOR_EACH(mapping, &maps.mappings) {
+        SCOPED(object_release_scoped) Object *object = NULL;
+        if (mapping->executable && mapping->inode)
+            error_free(object_open(root, mapping->path, &object));
+        if (!object)
+            continue;
+        SCOPED(object_release_scoped) Object *debug = finder_find_debug_file(finder, object, false);
+        visit_mapping(mapping, object, debug, visit);
+    }
+    return NULL;
+}
