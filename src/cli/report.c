@@ -9,8 +9,9 @@
 
 #define THRESHOLD_UNSET (-1)
 #define TREE_THRESHOLD 0.5
+#define FUNCTION_THRESHOLD 2
 
-enum { LINES_BESIDE_TABLE = 6 };
+enum { LINES_BESIDE_TABLE = 6, SCREENS_OF_TREE = 3, CALLER_LEVELS = 8 };
 
 typedef struct {
     bool flat, inverted, keep_recursion;
@@ -35,10 +36,11 @@ static const Option options[] = {
      offsetof(Settings, lines)},
     {0, "source-map", "OLD=NEW", "source files under OLD are now under NEW; may be repeated",
      parse_texts, offsetof(Settings, source_maps)},
-    {0, "threshold", "PERCENT", "leave out what is smaller (0.5 for trees, 0 for lists)",
-     parse_percent, offsetof(Settings, threshold)},
-    {0, "max-depth", "N", "show N levels of a tree below its top", parse_count,
-     offsetof(Settings, max_depth)},
+    {0, "threshold", "PERCENT",
+     "leave out what is smaller (0.5 for trees, 2 of a FUNCTION, 0 for lists)", parse_percent,
+     offsetof(Settings, threshold)},
+    {0, "max-depth", "N", "show N levels of a tree below its top (all, or 8 of callers)",
+     parse_count, offsetof(Settings, max_depth)},
     {0, "keep-recursion", NULL, "show each level of recursive calls in a tree", parse_flag,
      offsetof(Settings, keep_recursion)},
     {0, "sort", "self|total", "the order of a list (self)", parse_text, offsetof(Settings, sort)},
@@ -72,8 +74,14 @@ static void show_tree(const Settings *settings, const Screen *screen, const Prof
                                                      : TREE_TOP_DOWN,
                         .chosen = chosen,
                         .recursion = settings->keep_recursion ? RECURSION_KEPT : RECURSION_FOLDED,
-                        .threshold = threshold_or(settings, TREE_THRESHOLD),
+                        .threshold =
+                            threshold_or(settings, chosen ? FUNCTION_THRESHOLD : TREE_THRESHOLD),
                         .max_depth = settings->max_depth};
+    // Far callers are much the same for everything, and would bury the near ones.
+    if (!tree.max_depth && !settings->display.json && (settings->callers || settings->inverted))
+        tree.max_depth = CALLER_LEVELS;
+    if (settings->threshold == THRESHOLD_UNSET)
+        tree.most_lines = SCREENS_OF_TREE * screen->height;
     if (settings->display.json)
         tree_view_print_json(stdout, profile, &tree);
     else
@@ -86,7 +94,7 @@ static Error *show_lines(const Settings *settings, const Screen *screen, const P
     TRY(cli_create_finder(&settings->reading.finding, &finder));
     SCOPED(source_files_destroy_scoped) SourceFiles *sources = NULL;
     TRY(source_files_create(profile, finder, &settings->source_maps, &sources));
-    LineOptions lines = {chosen, sources, threshold_or(settings, TREE_THRESHOLD)};
+    LineOptions lines = {chosen, sources, threshold_or(settings, FUNCTION_THRESHOLD)};
     return settings->display.json ? line_view_print_json(stdout, profile, &lines)
                                   : line_view_print(screen, profile, &lines);
 }

@@ -31,7 +31,9 @@ char *health_describe(const Profile *profile) {
     const Health *health = &profile->health;
     Buffer line = {0};
     buffer_text(&line, text_of_count(health->samples).text);
-    buffer_text(&line, health->samples == 1 ? " sample" : " samples");
+    // Where there are no times, as in folded text, each row is the sum of many samples.
+    buffer_text(&line, profile->recording.duration ? " sample" : " stack");
+    buffer_text(&line, health->samples == 1 ? "" : "s");
     if (user_stacks(health)) {
         // Rounded down, so that 100% means all.
         double whole = floor(percent_of(10 * health->ends[END_COMPLETE], user_stacks(health))) / 10;

@@ -131,7 +131,7 @@ void info_print(const Screen *screen, const Profile *profile, bool everything) {
     size_t limit = everything ? SIZE_MAX : USUAL_ROWS;
     print_list(screen, profile, BY_PROCESS, "Processes", limit);
     print_list(screen, profile, BY_THREAD, "Threads", limit);
-    print_list(screen, profile, BY_MODULE, "Files", limit);
+    print_list(screen, profile, BY_MODULE, "Files, by the share of their own code", limit);
 }
 
 static void put_list(json_object *info, const char *name, const Profile *profile,

@@ -21,12 +21,20 @@ typedef struct {
 
 typedef VECTOR(Line) Lines;
 
-static uint32_t end_of_run(const CallNode *nodes, uint32_t first, uint64_t least) {
+static uint32_t end_of_run(const CallTree *tree, uint32_t first, uint64_t least, bool *peters_out) {
+    const CallNode *nodes = tree->nodes.items;
+    uint32_t last_named = 0;
     for (uint32_t node = first;; node = nodes[node].first_child) {
+        if (nodes[node].label.kind != CALL_FUNCTION || nodes[node].self >= least)
+            return node;
+        if (!tree->profile->names.functions.items[nodes[node].label.id].nameless)
+            last_named = node;
         const CallNode *child = &nodes[nodes[node].first_child];
-        bool goes_on = nodes[node].first_child && child->total >= least &&
-                       !(child->next_sibling && nodes[child->next_sibling].total >= least);
-        if (!goes_on || nodes[node].label.kind != CALL_FUNCTION || nodes[node].self >= least ||
+        // Where a branch only peters out, a name says more than an address.
+        *peters_out = !nodes[node].first_child || child->total < least;
+        if (*peters_out)
+            return last_named ? last_named : node;
+        if ((child->next_sibling && nodes[child->next_sibling].total >= least) ||
             nodes[first].total - child->total >= MAX(2 * least, nodes[first].total / 4))
             return node;
     }
@@ -45,12 +53,14 @@ static bool lay_out(const CallTree *tree, uint64_t least, size_t budget, Lines *
         if (lines->count == budget)
             return false;
         uint32_t sibling = nodes[line.first].next_sibling;
-        line.last = end_of_run(nodes, line.first, least);
+        bool peters_out = false;
+        line.last = end_of_run(tree, line.first, least, &peters_out);
         line.more = sibling && nodes[sibling].total >= least;
         VECTOR_PUSH(lines, line);
         VECTOR_PUSH(&pending, (Line){.first = sibling, .level = line.level});
-        VECTOR_PUSH(&pending,
-                    (Line){.first = nodes[line.last].first_child, .level = line.level + 1});
+        if (!peters_out)
+            VECTOR_PUSH(&pending,
+                        (Line){.first = nodes[line.last].first_child, .level = line.level + 1});
     }
     return true;
 }

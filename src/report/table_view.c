@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "report/tree_text.h"
 
-enum { WEIGHT_WIDTH = 9, WIDEST_MODULE = 20 };
+enum { WEIGHT_WIDTH = 9, WIDEST_MODULE = 32 };
 
 static const char *module_name(const Profile *profile, uint32_t function) {
     return path_base_name(
@@ -52,7 +52,7 @@ static size_t module_column_width(const Screen *screen, const Profile *profile,
     size_t width = strlen("module");
     VECTOR_FOR_EACH(row, rows)
         width = MAX(width, strlen(module_name(profile, row->key)));
-    return MIN(width, MIN(WIDEST_MODULE, screen->width / 6));
+    return MIN(width, MIN(WIDEST_MODULE, screen->width / 5));
 }
 
 void table_print(const Screen *screen, const Profile *profile, const TableOptions *options) {

@@ -6,9 +6,12 @@
 #include "report/table_view.h"
 #include "report/tree_text.h"
 
+enum { HIGHEST_CHOSEN_THRESHOLD = 8 };
+
 typedef struct {
     CallTree tree;
-    uint64_t least;
+    double threshold;
+    uint64_t whole, least;
     uint32_t max_depth;
 } View;
 
@@ -27,18 +30,23 @@ static uint64_t chosen_weight(const CallTree *tree, const bool *chosen) {
     return weight;
 }
 
+static void set_threshold(View *view, double threshold) {
+    view->threshold = threshold;
+    view->least = (uint64_t)fmin(fmax(ceil((double)view->whole * threshold / 100), 1), 0x1p63);
+}
+
 static View view_create(const Profile *profile, const TreeOptions *options) {
-    View view = {.max_depth = options->max_depth ? options->max_depth + 1 : UINT32_MAX};
+    View view = {.max_depth = options->max_depth ? options->max_depth + 1 : INT32_MAX};
     call_tree_init(&view.tree, profile, options->recursion);
-    double least = (double)chosen_weight(&view.tree, options->chosen) * options->threshold / 100;
-    view.least = (uint64_t)fmin(fmax(ceil(least), 1), 0x1p63);
+    view.whole = chosen_weight(&view.tree, options->chosen);
+    set_threshold(&view, options->threshold);
     if (options->kind == TREE_TOP_DOWN)
         return view;
     SCOPED(call_tree_deinit) CallTree top_down = view.tree;
     if (options->kind == TREE_CALLEES)
         pivot_callees(&view.tree, &top_down, options->chosen);
     else
-        pivot_callers(&view.tree, &top_down, options->chosen, view.least, view.max_depth);
+        pivot_callers(&view.tree, &top_down, options->chosen, view.least, view.max_depth + 1);
     return view;
 }
 
@@ -54,13 +62,29 @@ static uint32_t next_shown(const View *view, uint32_t index) {
     return index;
 }
 
+static void shorten(View *view, size_t most_lines) {
+    while (most_lines && view->threshold > 0 && view->threshold < HIGHEST_CHOSEN_THRESHOLD) {
+        size_t lines = 0;
+        for (uint32_t index = 0; (index = next_shown(view, index));)
+            lines++;
+        if (lines <= most_lines)
+            return;
+        set_threshold(view, 2 * view->threshold);
+    }
+}
+
 static void print_footer(const Screen *screen, const View *view, const TreeOptions *options) {
-    bool any_light = false;
-    VECTOR_FOR_EACH(node, &view->tree.nodes)
+    bool any_light = false, any_deep = false;
+    VECTOR_FOR_EACH(node, &view->tree.nodes) {
         any_light |= node->total && node->total < view->least && node->depth <= view->max_depth;
+        any_deep |= node->total >= view->least && node->depth > view->max_depth;
+    }
+    if (any_deep)
+        screen_print(screen, STYLE_DIM, "Calls beyond %u levels are left out; see --max-depth\n",
+                     options->max_depth);
     if (any_light)
         screen_print(screen, STYLE_DIM, "Calls under %g%%%s are left out; see --threshold\n",
-                     options->threshold, options->chosen ? " of this function" : "");
+                     view->threshold, options->chosen ? " of this function" : "");
 }
 
 void tree_view_print(const Screen *screen, const Profile *profile, const TreeOptions *options) {
@@ -68,6 +92,7 @@ void tree_view_print(const Screen *screen, const Profile *profile, const TreeOpt
                                          "function, then its callers",
                                          "function, then its callees"};
     SCOPED(view_deinit) View view = view_create(profile, options);
+    shorten(&view, options->most_lines);
     const CallNode *nodes = view.tree.nodes.items;
     uint32_t deepest = 0;
     for (uint32_t index = 0; (index = next_shown(&view, index));)

@@ -11,7 +11,8 @@ typedef struct {
     const bool *chosen; // by function, for callers and callees
     Recursion recursion;
     double threshold;   // a percentage of the whole tree
-    uint32_t max_depth; // how many levels to show below each of the top nodes
+    uint32_t max_depth; // how many levels to show below each of the top nodes; 0 for all
+    size_t most_lines;  // unless 0, the threshold rises, within reason, until the tree is as short
 } TreeOptions;
 
 void tree_view_print(const Screen *screen, const Profile *profile, const TreeOptions *options);
