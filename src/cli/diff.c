@@ -5,7 +5,7 @@
 #include "cli/reading.h"
 #include "report/diff_view.h"
 
-enum { LINES_BESIDE_TABLE = 11 };
+enum { LINES_BESIDE_TABLE = 11, NOISE_ROWS = 10 };
 
 typedef struct {
     bool normalize;
@@ -26,7 +26,7 @@ static const Option options[] = {
      parse_text, offsetof(Settings, sort)},
     {0, "threshold", "PERCENT", "leave out smaller changes", parse_percent,
      offsetof(Settings, threshold)},
-    {'n', "limit", "N", "show N functions (a screenful, or all in a pipe)", parse_count,
+    {'n', "limit", "N", "show N functions (the real changes and a few others)", parse_count,
      offsetof(Settings, limit)},
     {0},
 };
@@ -46,6 +46,7 @@ static Error *run(void *context, char **operands, int *status) {
     DiffViewOptions view = {
         .order = settings->sort && strcmp(settings->sort, "total") == 0 ? ORDER_TOTAL : ORDER_SELF,
         .threshold = settings->threshold,
+        .noise_limit = settings->limit ? settings->limit : NOISE_ROWS,
         .limit = cli_row_limit(&settings->display, settings->limit, LINES_BESIDE_TABLE)};
     Screen screen = cli_screen(&settings->display);
     if (settings->display.json)

@@ -74,15 +74,19 @@ void diff_view_print(const Screen *screen, const Diff *diff, const DiffViewOptio
     if (!diff->normalized)
         print_change(screen, diff, &diff->whole, "[all]", "");
     SCOPED_VECTOR Entries entries = rank_rows(diff, options, false);
-    for (size_t index = 0; index < MIN(entries.count, options->limit); index++) {
+    size_t real = 0;
+    while (real < entries.count && !change_is_noise(entries.items[real].change))
+        real++;
+    size_t shown = MIN(MIN(entries.count, options->limit), real + options->noise_limit);
+    for (size_t index = 0; index < shown; index++) {
         const Entry *entry = &entries.items[index];
         print_change(screen, diff, entry->change, entry->row->name,
                      entry->row->kernel ? " [k]" : "");
     }
-    if (entries.count > options->limit)
+    if (entries.count > shown)
         screen_print(screen, STYLE_DIM, "%s more left out; see --limit\n",
-                     text_of_count(entries.count - options->limit).text);
-    if (!entries.count || change_is_noise(entries.items[0].change))
+                     text_of_count(entries.count - shown).text);
+    if (!real)
         screen_print(screen, STYLE_PLAIN, "No function changed by more than sampling noise%s.\n",
                      options->threshold > 0 ? " and the threshold" : "");
 }

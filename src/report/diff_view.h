@@ -9,6 +9,7 @@ typedef struct {
     TotalsOrder order; // which weight is compared
     double threshold;  // changes under this percentage of the old total are left out
     size_t limit;
+    size_t noise_limit; // of the rows within noise, in text
 } DiffViewOptions;
 
 void diff_view_print(const Screen *screen, const Diff *diff, const DiffViewOptions *options);

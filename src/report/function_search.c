@@ -50,12 +50,12 @@ static Match match_of(const Names *names, const Candidate *candidate, const char
 }
 
 // Levenshtein's, ignoring case.
-static size_t edit_distance(const char *a, const char *b) {
+static size_t edit_distance(const char *a, size_t a_length, const char *b) {
     size_t length = strnlen(b, LONGEST_COMPARED);
     size_t row[LONGEST_COMPARED + 1];
     for (size_t column = 0; column <= length; column++)
         row[column] = column;
-    for (size_t line = 0; line < LONGEST_COMPARED && a[line]; line++) {
+    for (size_t line = 0; line < MIN(a_length, LONGEST_COMPARED); line++) {
         size_t diagonal = row[0]++;
         for (size_t column = 1; column <= length; column++) {
             bool differs = tolower((uint8_t)a[line]) != tolower((uint8_t)b[column - 1]);
@@ -70,6 +70,18 @@ static size_t edit_distance(const char *a, const char *b) {
 static const char *last_part(const char *name) {
     const char *colon = strrchr(name, ':');
     return colon ? colon + 1 : name;
+}
+
+// To the nearest of the name's namespaces, classes and its own part.
+static size_t distance_to_parts(const char *name, const char *wanted) {
+    size_t best = SIZE_MAX;
+    for (; *name; name += strspn(name, ":")) {
+        size_t length = strcspn(name, ":");
+        size_t distance = edit_distance(name, length, wanted) + (name[length] != 0);
+        best = MIN(best, distance);
+        name += length;
+    }
+    return best;
 }
 
 static int compare_candidates(const void *left, const void *right) {
@@ -97,7 +109,7 @@ static size_t list_names(Buffer *list, const Candidates *candidates, Match match
 static Error *suggest(Candidates *candidates, const char *wanted, const char *wanted_bare) {
     size_t tolerance = strlen(last_part(wanted_bare)) / 3 + 1;
     VECTOR_FOR_EACH(candidate, candidates) {
-        candidate->distance = edit_distance(last_part(candidate->bare), last_part(wanted_bare));
+        candidate->distance = distance_to_parts(candidate->bare, last_part(wanted_bare));
         if (strcasestr(candidate->bare, wanted_bare))
             candidate->distance = MIN(candidate->distance, MIN(tolerance, 2));
     }

@@ -88,7 +88,7 @@ void table_print(const Screen *screen, const Profile *profile, const TableOption
         table_print_key(screen, profile, grouping, row->key, screen_room(screen, used));
         fputc('\n', screen->out);
     }
-    if (rows.count < all)
+    if (rows.count < all && !options->is_excerpt)
         screen_print(screen, STYLE_DIM, "%s more left out; see %s\n",
                      text_of_count(all - rows.count).text,
                      rows.count == options->limit ? "--limit" : "--threshold");

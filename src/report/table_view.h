@@ -10,6 +10,7 @@ typedef struct {
     TotalsOrder order;
     double threshold; // rows whose total is a smaller percentage are left out
     size_t limit;
+    bool is_excerpt; // says nothing of the rows that are left out
 } TableOptions;
 
 void table_print(const Screen *screen, const Profile *profile, const TableOptions *options);

@@ -114,7 +114,7 @@ static void draw_share(const Console *console, int style, uint64_t part, uint64_
 }
 
 static size_t module_width(void) {
-    return (size_t)MIN(WIDEST_MODULE, COLS / 6);
+    return (size_t)MIN(WIDEST_MODULE, COLS / 5);
 }
 
 static void draw_row(const Console *console, const Browser *browser, size_t index) {

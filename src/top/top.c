@@ -58,7 +58,7 @@ static void print_list(const Profile *profile) {
     health_print_total(&screen, profile);
     health_print(&screen, profile);
     if (profile->samples.count)
-        table_print(&screen, profile, &(TableOptions){.limit = PRINTED_ROWS});
+        table_print(&screen, profile, &(TableOptions){.limit = PRINTED_ROWS, .is_excerpt = true});
 }
 
 static Error *take_profile(Top *top, Profile *part) {
