@@ -1,43 +1,224 @@
 #include "symbols/elf_names.h"
 
+#include "object/go_binary.h"
+#include "object/section.h"
+#include "object/unwind_data.h"
 #include "symbols/demangle.h"
-#include "symbols/symbol_table.h"
+#include "symbols/dwarf/dwarf.h"
+#include "symbols/go_names.h"
+#include "symbols/origin.h"
+#include "symbols/plt.h"
+
+enum { MAX_LISTED_TWINS = 8 };
 
 typedef struct {
     NameSource source;
-    Object *object, *debug_file;
+    Object *object;
     Finder *finder;
     bool loaded;
+
+    Object *debug_file, *mini_debug_info;
+    const Object *symbols_from; // NULL if there are only the exported ones
     SymbolTable symbols;
+    Plt plt;
+    GoTable go;
+    DwarfReader *dwarf;
+    UnwindData *unwind_data;
+
+    Map demangled; // by the address of the symbol's text
+    Arena texts;
+    size_t twin_count;
+    Buffer twins, origin;
 } ElfNames;
+
+static void load_symbols(ElfNames *names) {
+    SymbolTable *table = &names->symbols;
+    if (names->debug_file && symbol_table_add(table, names->debug_file, SHT_SYMTAB))
+        names->symbols_from = names->debug_file;
+    else if (symbol_table_add(table, names->object, SHT_SYMTAB))
+        names->symbols_from = names->object;
+    else if ((names->mini_debug_info = section_mini_debug_info(names->object)) &&
+             symbol_table_add(table, names->mini_debug_info, SHT_SYMTAB))
+        names->symbols_from = names->mini_debug_info;
+    // MiniDebugInfo leaves out what is exported, and a partly stripped table may.
+    if (names->mini_debug_info || !table->has_locals)
+        symbol_table_add(table, names->object, SHT_DYNSYM);
+    symbol_table_sort(table);
+}
+
+static void load(ElfNames *names) {
+    if (names->loaded)
+        return;
+    names->loaded = true;
+    if (!section_exists(names->object, ".debug_info"))
+        names->debug_file = finder_find_debug_file(names->finder, names->object, true);
+    load_symbols(names);
+    if (!object_go_table(names->object, &names->go))
+        names->go = (GoTable){0};
+}
+
+static Object *file_with_dwarf(const ElfNames *names) {
+    Object *file = names->debug_file ?: names->object;
+    return section_exists(file, ".debug_info") ? file : NULL;
+}
+
+static void note_twin(ElfNames *names, const char *name, const char *symbol) {
+    const char *twin = demangle(&names->texts, symbol);
+    if (strcmp(name, twin) == 0 || names->twin_count++ >= MAX_LISTED_TWINS)
+        return;
+    buffer_text(&names->twins, names->twins.count ? ", " : "");
+    buffer_text(&names->twins, arena_printf(&names->texts, "%.50s = %.50s", name, twin));
+}
+
+static void apply_symbol(ElfNames *names, const Symbol *symbol, NamedCall *call) {
+    const char *name = map_get_pointer(&names->demangled, (uintptr_t)symbol->name);
+    if (!name) {
+        name = demangle(&names->texts, symbol->name);
+        map_put_pointer(&names->demangled, (uintptr_t)symbol->name, name);
+        if (symbol->twin)
+            note_twin(names, name, symbol->twin);
+    }
+    call->name = name;
+    call->linkage_name = name == symbol->name ? NULL : symbol->name;
+    call->start = symbol->start;
+}
+
+static bool find_fde_start(ElfNames *names, uint64_t address, uint64_t *start) {
+    if (!names->unwind_data)
+        names->unwind_data = unwind_data_create(names->object, names->finder, 1);
+    uint64_t end;
+    return unwind_data_function(names->unwind_data, address, start, &end);
+}
+
+// A vdso's exported function is often only a jump to its nameless body.
+static Symbol find_jump_to(const ElfNames *names, uint64_t body) {
+    enum { JUMP = 0xe9, JUMP_SIZE = 5, ENDBR_SIZE = 4 };
+    if (strcmp(names->object->path, "[vdso]") != 0 || names->object->arch == ARCH_AARCH64)
+        return (Symbol){0};
+    VECTOR_FOR_EACH(function, &names->symbols.sized) {
+        Cursor code = cursor_over(object_bytes_at(names->object, function->end - JUMP_SIZE));
+        if (function->end - function->start <= ENDBR_SIZE + JUMP_SIZE && cursor_u8(&code) == JUMP &&
+            function->end + (int32_t)cursor_u32(&code) == body)
+            return symbol_table_find(&names->symbols, function->start);
+    }
+    return (Symbol){0};
+}
+
+// The symbol's name wins over DWARF's, as it is the one that callers know: malloc, not
+// __libc_malloc. A label with no size counts only if no other function can lie in between.
+static void name_function(ElfNames *names, uint64_t address, NamedCall *call) {
+    Symbol symbol = symbol_table_find(&names->symbols, address);
+    if (!symbol.name || !symbol.is_sized) {
+        if (call->name)
+            return;
+        bool has_fde = find_fde_start(names, address, &call->start);
+        if (!has_fde)
+            call->start = address;
+        if (call->start > symbol.start && (has_fde || !names->symbols.has_locals))
+            symbol.name = NULL;
+        if (!symbol.name)
+            symbol = find_jump_to(names, call->start);
+    }
+    if (symbol.name)
+        apply_symbol(names, &symbol, call);
+}
+
+// What needs no DWARF: Go's functions, and stubs.
+static void find_directly(ElfNames *names, uint64_t address, Arena *texts, CallChain *chain) {
+    if (names->go.function_count)
+        go_names_find(&names->go, names->object, address, chain);
+    Symbol stub;
+    if (chain->count || !plt_find(&names->plt, names->object, &names->symbols, address, &stub))
+        return;
+    const char *name = stub.name ? arena_printf(texts, "%s@plt", demangle(texts, stub.name)) : NULL;
+    VECTOR_PUSH(chain, (NamedCall){name, .start = stub.start});
+}
+
+// An inlined call whose name is lost would be a frame that says nothing.
+static void drop_nameless_calls(CallChain *chain) {
+    size_t kept = 0;
+    for (size_t index = 0; index < chain->count; index++) {
+        if (chain->items[index].name || index + 1 == chain->count)
+            chain->items[kept++] = chain->items[index];
+    }
+    chain->count = kept;
+}
 
 static void resolve(NameSource *source, const NameQuery *queries, size_t count,
                     NameCallback *callback, void *context) {
     ElfNames *names = CONTAINER_OF(source, ElfNames, source);
-    if (!names->loaded) {
-        names->loaded = true;
-        names->debug_file = finder_find_debug_file(names->finder, names->object, true);
-        if (!symbol_table_add(&names->symbols, names->debug_file ?: names->object, SHT_SYMTAB))
-            symbol_table_add(&names->symbols, names->object, SHT_DYNSYM);
-        symbol_table_sort(&names->symbols);
-    }
+    load(names);
     SCOPED(arena_deinit) Arena texts = {0};
-    for (size_t index = 0; index < count; index++) {
-        Symbol symbol = symbol_table_find(&names->symbols, queries[index].address);
-        NamedCall call = {.start = queries[index].address};
-        if (symbol.name && symbol.is_sized)
-            call = (NamedCall){demangle(&texts, symbol.name), .start = symbol.start};
-        callback(context, index, &call, 1);
+    SCOPED_VECTOR CallChain chain = {0};
+    SCOPED_VECTOR VECTOR(NameQuery) rest = {0};
+    SCOPED_VECTOR U64Vector numbers = {0};
+    for (size_t index = 0; index < count; index++, chain.count = 0) {
+        find_directly(names, queries[index].address, &texts, &chain);
+        drop_nameless_calls(&chain);
+        if (chain.count) {
+            callback(context, index, chain.items, chain.count);
+        } else {
+            VECTOR_PUSH(&rest, queries[index]);
+            VECTOR_PUSH(&numbers, index);
+        }
+    }
+
+    if (rest.count && !names->dwarf && file_with_dwarf(names))
+        names->dwarf = dwarf_reader_create(names->object, file_with_dwarf(names), names->finder);
+    if (names->dwarf)
+        dwarf_reader_expect(names->dwarf, rest.items, rest.count);
+    for (size_t index = 0; index < rest.count; index++, chain.count = 0) {
+        if (names->dwarf)
+            dwarf_reader_find(names->dwarf, rest.items[index].address, &chain);
+        VECTOR_EXTEND_TO(&chain, 1);
+        name_function(names, rest.items[index].address, &VECTOR_LAST(&chain));
+        drop_nameless_calls(&chain);
+        callback(context, numbers.items[index], chain.items, chain.count);
     }
 }
 
+static void describe_sources(const ElfNames *names, Buffer *text) {
+    const char *cure = "install its debug package, or try --debug-dir or --debuginfod";
+    const char *place = names->debug_file ? names->debug_file->path : "the file itself";
+    if (names->go.function_count)
+        origin_add(text, "symbols and lines from Go's table");
+    else if (file_with_dwarf(names))
+        origin_add(text, "symbols and lines from %s", place);
+    else if (names->symbols_from)
+        origin_add(text, "symbols from %s; no lines, as there is no debug data",
+                   names->symbols_from == names->mini_debug_info ? "its MiniDebugInfo" : place);
+    else if (names->symbols.sized.count)
+        origin_add(text, "exported symbols only, as it is stripped%s%s",
+                   *names->object->path == '[' ? "" : "; ", *names->object->path == '[' ? "" : cure);
+    else
+        origin_add(text, "no names, as it is stripped; %s", cure);
+}
+
 static const char *origin(NameSource *source) {
-    return CONTAINER_OF(source, ElfNames, source)->symbols.table_count ? "symbols" : "no symbols";
+    ElfNames *names = CONTAINER_OF(source, ElfNames, source);
+    load(names);
+    Buffer *text = &names->origin;
+    text->count = 0;
+    describe_sources(names, text);
+    if (names->dwarf)
+        dwarf_reader_report(names->dwarf, text);
+    if (names->twin_count)
+        origin_add(text, "same code under several names: %s%s", buffer_as_string(&names->twins),
+                   names->twin_count > MAX_LISTED_TWINS ? ", and more" : "");
+    return buffer_as_string(text);
 }
 
 static void destroy(NameSource *source) {
     ElfNames *names = CONTAINER_OF(source, ElfNames, source);
+    dwarf_reader_destroy(names->dwarf);
+    unwind_data_destroy(names->unwind_data);
+    plt_deinit(&names->plt);
     symbol_table_deinit(&names->symbols);
+    map_deinit(&names->demangled);
+    arena_deinit(&names->texts);
+    VECTOR_FREE(&names->twins);
+    VECTOR_FREE(&names->origin);
+    object_release(names->mini_debug_info);
     object_release(names->debug_file);
     object_release(names->object);
     finder_release(names->finder);
@@ -47,6 +228,6 @@ static void destroy(NameSource *source) {
 NameSource *elf_names_create(Object *object, Finder *finder) {
     static const NameSourceOps ops = {resolve, origin, destroy};
     ElfNames *names = NEW(ElfNames);
-    *names = (ElfNames){{&ops, 1}, object_retain(object), .finder = finder_retain(finder)};
+    *names = (ElfNames){{&ops, 1}, object_retain(object), finder_retain(finder)};
     return &names->source;
 }

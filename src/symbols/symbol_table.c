@@ -1,5 +1,6 @@
 #include "symbols/symbol_table.h"
 
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 enum { VERSION_IS_HIDDEN = 0x8000, MAX_ALIASES = 256 };
@@ -69,7 +70,10 @@ static Alias alias_of(const SymbolTable *table, const Range *range) {
     size_t index = range->value / MAX_SYMBOL_TABLES;
     Elf64_Sym row = elf_symbol_at(symbols, index);
     const char *name = elf_symbol_name(symbols, &row);
-    unsigned underscores = symbol_is_mangled(name) ? 0 : (unsigned)strspn(name, "_");
+    // The vdso's clock_gettime is called by libc's, and should not look like recursion.
+    if (text_starts_with(name, "__vdso_"))
+        return (Alias){name, symbol_stem_length(name), 0};
+    unsigned underscores = symbol_is_mangled(name) ? 1 : 1 + (unsigned)strspn(name, "_");
     return (Alias){name, symbol_stem_length(name),
                    (unsigned)!*name << 5 |
                        (unsigned)(ELF64_ST_TYPE(row.st_info) == STT_NOTYPE) << 4 |

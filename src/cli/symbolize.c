@@ -1,0 +1,63 @@
+#include "symbols/symbolize.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/finding.h"
+#include "symbols/elf_names.h"
+
+typedef struct {
+    const char *path;
+    bool print_addresses, verbose;
+    FinderOptions finding;
+} Settings;
+
+static const Option options[] = {
+    {'e', "exe", "ELF", "the program or library that the addresses are in", parse_text,
+     offsetof(Settings, path)},
+    {'a', "addresses", NULL, "print each address before its answer", parse_flag,
+     offsetof(Settings, print_addresses)},
+    {'v', "verbose", NULL, "say at the end where the names came from", parse_flag,
+     offsetof(Settings, verbose)},
+    {0},
+};
+
+static Error *run(void *argument, char **operands, int *status) {
+    const Settings *settings = argument;
+    if (!settings->path)
+        return usage_error(status, error_new("name the program or library with -e"));
+    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    TRY(cli_create_finder(&settings->finding, &finder));
+    // Debug links count from where the file really is.
+    SCOPED_FREE char *real_path = realpath(settings->path, NULL);
+    SCOPED(object_release_scoped) Object *object = NULL;
+    TRY(object_open(NULL, real_path ?: settings->path, &object));
+    if (object->type == ET_REL)
+        return error_new("%s is not linked, so it has no addresses yet; give the program or "
+                         "library that it went into", settings->path);
+
+    SCOPED(name_source_release_scoped) NameSource *names = elf_names_create(object, finder);
+    Symbolizer symbolizer = {names, stdout, settings->print_addresses};
+    Error *error = operands[0] ? symbolize_words(&symbolizer, operands)
+                               : symbolize_stream(&symbolizer, STDIN_FILENO);
+    if (!error && settings->verbose)
+        cli_say("%s", names->ops->origin(names));
+    return error && error_code(error) == EINVAL ? usage_error(status, error) : error;
+}
+
+const Command symbolize_command = {
+    .name = "symbolize",
+    .summary = "turn addresses into functions, inlined calls and lines",
+    .operands = "-e ELF [ADDRESS...]",
+    .description =
+        "Prints the function and the file and line of each address, then those of the functions\n"
+        "that it is inlined in, as `addr2line -fiC` does. Addresses are in hex, as linked. With\n"
+        "none given, they are read from standard input, one a line.",
+    .examples = "spoor symbolize -e ./server 0x1139 0x11f0\n"
+                "spoor symbolize -e /usr/bin/python3 --debuginfod < addresses.txt",
+    .groups = {{"Options", options}, {"Finding debug files", finding_options, offsetof(Settings, finding)}},
+    .settings_size = sizeof(Settings),
+    .run = run,
+};

@@ -1,0 +1,114 @@
+#include "symbols/dwarf/file.h"
+
+#include "base/file.h"
+
+// How many times over a section may be parsed.
+enum { BUDGET_FACTOR = 16 };
+
+static const char *const section_names[DEBUG_SECTION_COUNT] = {
+    "info", "abbrev", "line",     "str",     "line_str", "str_offsets",
+    "addr", "ranges", "rnglists", "aranges", "cu_index"};
+
+DwarfFile *dwarf_file_create(DwarfContext *context, Object *object, bool is_split) {
+    DwarfFile *file = NEW(DwarfFile);
+    *file = (DwarfFile){context, object, is_split, .budget = MIB};
+    VECTOR_PUSH(&context->files, file);
+    return file;
+}
+
+void dwarf_file_destroy(DwarfFile *file) {
+    for (size_t index = 0; index < DEBUG_SECTION_COUNT; index++)
+        section_deinit(&file->sections[index]);
+    VECTOR_FREE(&file->units);
+    map_deinit(&file->abbreviations);
+    map_deinit(&file->line_tables);
+    object_release(file->object);
+    free(file);
+}
+
+void dwarf_note_problem(DwarfContext *context, Error *error) {
+    context->problem = error_first(context->problem, error);
+}
+
+void dwarf_note_damage(DwarfFile *file) {
+    if (!file->context->problem)
+        file->context->problem = error_new("some debug data in %s is damaged", file->object->path);
+}
+
+bool dwarf_spend(DwarfFile *file, uint64_t bytes) {
+    file->budget -= MIN(bytes, file->budget);
+    if (!file->budget)
+        dwarf_note_damage(file);
+    return file->budget;
+}
+
+DwarfFile *dwarf_file_supplement(DwarfFile *file) {
+    if (file->supplement_sought)
+        return file->supplement;
+    file->supplement_sought = true;
+    const Section *standard = object_section(file->object, ".debug_sup");
+    const Section *link = standard ?: object_section(file->object, ".gnu_debugaltlink");
+    if (!link)
+        return NULL;
+    Cursor cursor = cursor_over(link->bytes);
+    cursor_skip(&cursor, standard ? 3 : 0); // a version and a flag
+    const char *path = cursor_string(&cursor);
+    Bytes checksum = cursor_bytes(&cursor, standard ? cursor_uleb(&cursor) : cursor_left(&cursor));
+    BuildId id = build_id_of(checksum);
+    Object *object = finder_find_supplement(file->context->finder, file->object, path, &id);
+    if (!object) {
+        dwarf_note_problem(file->context,
+                           error_new("some inlined functions have no names, as the dwz file %s is "
+                                     "missing or of another build", path));
+        return NULL;
+    }
+    file->supplement = dwarf_file_create(file->context, object, false);
+    file->supplement->supplement_sought = true;
+    return file->supplement;
+}
+
+Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size) {
+    SectionData *data = &file->sections[section];
+    Error *error = NULL;
+    if (UNLIKELY(!(file->opened >> section & 1))) {
+        file->opened |= 1U << section;
+        char name[32];
+        snprintf(name, sizeof name, ".debug_%s%s", section_names[section],
+                 file->is_split && section != DEBUG_CU_INDEX ? ".dwo" : "");
+        error = section_open(file->object, name, data);
+        file->budget += BUDGET_FACTOR * data->size;
+    }
+    if (UNLIKELY(data->stored.size))
+        error = section_extend(data, size);
+    if (UNLIKELY(error))
+        dwarf_note_problem(file->context, error_context(error, "%s", file->object->path));
+    return data->bytes;
+}
+
+Cursor dwarf_cursor(DwarfFile *file, DebugSection section, uint64_t offset) {
+    Cursor cursor = cursor_over(dwarf_section_start(file, section, UINT64_MAX));
+    cursor_seek(&cursor, offset);
+    return cursor;
+}
+
+Cursor dwarf_contribution(DwarfFile *file, DebugSection section, uint64_t offset,
+                          uint8_t *offset_size) {
+    Cursor cursor = cursor_over(dwarf_section_start(file, section, offset + 12));
+    cursor_seek(&cursor, offset);
+    uint64_t length = cursor_u32(&cursor);
+    *offset_size = length == UINT32_MAX ? 8 : 4;
+    if (*offset_size == 8)
+        length = cursor_u64(&cursor);
+    if (cursor.failed)
+        return cursor;
+    size_t start = cursor_offset(&cursor);
+    cursor = cursor_over(bytes_slice(dwarf_section_start(file, section, start + length), 0,
+                                     start + length));
+    cursor_seek(&cursor, start);
+    return cursor;
+}
+
+RangeIndex dwarf_keep_ranges(DwarfContext *context, RangeIndex *ranges) {
+    range_index_sort(ranges);
+    return (RangeIndex){ARENA_COPY_VECTOR(&context->arena, ranges), ranges->count};
+}

@@ -1,0 +1,18 @@
+// The stubs through which a binary calls into others. They have no symbols of their own.
+#pragma once
+
+#include "base/map.h"
+#include "symbols/symbol_table.h"
+
+// Zeroed, it is ready.
+typedef struct {
+    ElfSymbols symbols;
+    Map relocations; // by the address of the slot that they fill
+    bool is_indexed;
+} Plt;
+
+void plt_deinit(Plt *plt);
+
+// Returns whether the address is among the stubs. `stub->name` is the symbol of the function that
+// is called, or NULL in the code that they share. `own` names the binary's own functions.
+bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t address, Symbol *stub);

@@ -1,0 +1,19 @@
+// Addresses in text, answered as `addr2line -fiC` does.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "symbols/name_source.h"
+
+typedef struct {
+    NameSource *names;
+    FILE *out;
+    bool print_addresses;
+} Symbolizer;
+
+// `words` ends with NULL. One that is no hex number is an error.
+MUST_USE Error *symbolize_words(const Symbolizer *symbolizer, char **words);
+// Answers whatever lines have arrived before it waits for more, so it can serve as a co-process.
+// A line that is no address gets "??", which is what such callers use to mark an answer's end.
+MUST_USE Error *symbolize_stream(const Symbolizer *symbolizer, int fd);
