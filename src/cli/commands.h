@@ -13,6 +13,7 @@
     X(export) \
     X(stack) \
     X(crxprof) \
+    X(symbolize) \
     /* end */
 // clang-format on
 
