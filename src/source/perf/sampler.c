@@ -54,7 +54,7 @@ static void handle_record(void *context, const Ring *ring, Bytes record) {
     DecodedRecord decoded;
     Event *event = &decoded.event;
     DecodedKind kind = ring->layout ? perf_decode(ring->layout, record, &decoded)
-                                    : sampler->program->decode(sampler->program, record, &decoded);
+                                    : sampler->program->decode(record, &decoded);
     if (kind != DECODED_EVENT)
         return;
     event->time = sampler->time = MAX(sampler->time, event->time);

@@ -11,7 +11,7 @@ struct SampleProgram {
     VECTOR(int) rings;
     size_t ring_size;
     // A weight of 0 marks the stack of a thread that is leaving the CPU.
-    DecodedKind (*decode)(SampleProgram *program, Bytes record, DecodedRecord *decoded);
+    DecodedKind (*decode)(Bytes record, DecodedRecord *decoded);
     // Tells how unwinding the record went.
     void (*learn)(SampleProgram *program, Bytes record, const UnwindResult *walk);
     uint64_t (*count_lost)(SampleProgram *program);
