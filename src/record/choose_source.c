@@ -1,9 +1,11 @@
 #include "record/choose_source.h"
 
+#include "source/bpf/bpf_source.h"
 #include "source/perf/perf_source.h"
 #include "source/ptrace/ptrace_source.h"
 
 const LiveSource live_sources[] = {
+    {"bpf", bpf_source_open, ""},
     {"perf", perf_source_open, "stacks are cut at 64 KiB"},
     {"ptrace", ptrace_source_open, PTRACE_SIDE_EFFECTS},
     {0},

@@ -18,6 +18,7 @@ typedef struct {
     const EventSink *sink;
     StackCopier copier;
     pid_t tracer;
+    SleepSite stopped_at, site;
     bool noted; // the sink's last stack is one that the thread really had
 } Visit;
 
@@ -34,6 +35,10 @@ static bool visit_asleep(Visit *visit) {
     Syscall call;
     Registers registers;
     if (!probe_schedule(&probe, &before) || !sleeping_read(visit->tid, &call, &registers))
+        return false;
+    visit->site = (SleepSite){registers_pc(&registers), registers_sp(&registers)};
+    visit->noted = visit->site.pc == visit->stopped_at.pc && visit->site.sp == visit->stopped_at.sp;
+    if (visit->noted)
         return false;
     const UnwindResult *walk = deliver(visit, &registers);
     ProcStat stat;
@@ -89,10 +94,13 @@ static Error *visit_from_own_thread(Visit *visit) {
 }
 
 bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
-                        const EventSink *sink) {
-    Visit visit = {pid, tid, time, sink, {stack_limit}};
-    if (visit_asleep(&visit))
+                        const EventSink *sink, SleepSite *stopped_at) {
+    Visit visit = {pid, tid, time, sink, {stack_limit}, .stopped_at = *stopped_at};
+    bool stops = visit_asleep(&visit);
+    if (stops)
         error_free(visit_from_own_thread(&visit));
+    if (visit.site.sp)
+        *stopped_at = stops ? visit.site : (SleepSite){0};
     stack_copier_deinit(&visit.copier);
     return visit.noted;
 }

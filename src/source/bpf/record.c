@@ -26,10 +26,9 @@ static bool decode_registers(const __u64 *saved, Registers *registers) {
 }
 
 DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decoded) {
-    decoded->event = (Event){
-        EVENT_SAMPLE, (pid_t)record->pid, (pid_t)record->tid, record->time,
-        .sample = {record->weight, STATE_RUNNING, record->cpu,
-                   .kernel = {record->kernel, record->kernel_count}}};
+    decoded->event = (Event){EVENT_SAMPLE, (pid_t)record->pid, (pid_t)record->tid, record->time,
+                             .sample = {record->weight, STATE_RUNNING, record->cpu,
+                                        .kernel = {record->kernel, record->kernel_count}}};
     SampleEvent *sample = &decoded->event.sample;
     if (record->has_user && decode_registers(record->saved, &decoded->registers)) {
         sample->registers = &decoded->registers;

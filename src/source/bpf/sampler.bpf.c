@@ -165,7 +165,7 @@ typedef struct {
     struct {
         __u64 saved[SAVED_COUNT];
         __u64 period;
-    } *context;
+    } * context;
     __u64 time, weight;
     __u32 pid, tid;
     bool has_user;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "source/perf/census.h"
 #include "source/perf/streams.h"
+#include "source/perf/wall.h"
 
 // Rings wake us when they fill; this is for those that fill slowly.
 #define LONGEST_WAIT (50 * MILLISECOND)
@@ -20,7 +21,10 @@ typedef struct {
     Streams streams;
     Census census;
     SampleProgram *program;
+    Wall wall;
     const EventSink *sink;
+    EventSink through_wall;
+    bool lost_switches;
     bool begun, paused, stopped;
     uint64_t time; // of the last event
     uint64_t next_drain, next_chores;
@@ -28,6 +32,13 @@ typedef struct {
     uint64_t lost_in_rings, lost_in_program; // as far as told
     Map chosen_events;                       // by thread and ring, where events may be doubled
 } Sampler;
+
+static const UnwindResult *deliver_through_wall(void *context, const Event *event) {
+    Wall *wall = context;
+    if (!wall_admit(wall, event))
+        return NULL;
+    return sink_deliver(wall->sink, event);
+}
 
 static void tell_lost(Sampler *sampler, uint64_t *told, uint64_t total) {
     if (total <= *told)
@@ -49,51 +60,90 @@ static bool is_duplicate(Sampler *sampler, const Ring *ring, Bytes record, const
     return *chosen != id + 1;
 }
 
+static void handle_task_event(Sampler *sampler, const Ring *ring, Bytes record, Event *event) {
+    if (ring->tag == STREAM_SWITCH_STACKS)
+        event->sample.weight = 0;
+    const UnwindResult *walk = sink_deliver(sampler->sink, event);
+    if (walk && !ring->layout)
+        sampler->program->learn(sampler->program, record, walk);
+    if (event->kind == EVENT_SAMPLE && sampler->wall.counting)
+        wall_sampled(&sampler->wall, event);
+    if (event->kind == EVENT_FORK)
+        census_complete_fork(&sampler->census, event, sampler->sink);
+}
+
 static void handle_record(void *context, const Ring *ring, Bytes record) {
     Sampler *sampler = context;
     DecodedRecord decoded;
     Event *event = &decoded.event;
     DecodedKind kind = ring->layout ? perf_decode(ring->layout, record, &decoded)
                                     : sampler->program->decode(record, &decoded);
-    if (kind != DECODED_EVENT)
+    if (kind != DECODED_EVENT && kind != DECODED_SWITCH)
         return;
     event->time = sampler->time = MAX(sampler->time, event->time);
     if (event->kind == EVENT_LOST) {
+        sampler->lost_switches |= ring->tag == STREAM_SWITCHES || ring->tag == STREAM_SIDE_BAND;
         tell_lost(sampler, &sampler->lost_in_rings, sampler->lost_in_rings + event->count);
-        return;
+    } else if (event->kind == EVENT_THROTTLED || event->kind == EVENT_KERNEL_CODE) {
+        sink_deliver(sampler->sink, event);
+    } else if (!is_duplicate(sampler, ring, record, event) &&
+               census_admit(&sampler->census, event, sampler->sink)) {
+        if (kind == DECODED_SWITCH)
+            wall_switch(&sampler->wall, event);
+        else
+            handle_task_event(sampler, ring, record, event);
     }
-    bool is_of_a_task = event->kind != EVENT_THROTTLED && event->kind != EVENT_KERNEL_CODE;
-    if (is_of_a_task && (is_duplicate(sampler, ring, record, event) ||
-                         !census_admit(&sampler->census, event, sampler->sink)))
-        return;
-    const UnwindResult *walk = sink_deliver(sampler->sink, event);
-    if (walk && !ring->layout)
-        sampler->program->learn(sampler->program, record, walk);
-    if (event->kind == EVENT_FORK)
-        census_complete_fork(&sampler->census, event, sampler->sink);
+}
+
+static void foresee_switch(void *context, const Ring *ring, Bytes record) {
+    Sampler *sampler = context;
+    DecodedRecord decoded;
+    if (perf_decode(ring->layout, record, &decoded) == DECODED_SWITCH &&
+        !is_duplicate(sampler, ring, record, &decoded.event))
+        wall_foresee(&sampler->wall, &decoded.event);
 }
 
 static void drain(Sampler *sampler) {
     RingSet *rings = &sampler->streams.rings;
+    Wall *wall = &sampler->wall;
     uint64_t now = clock_now();
     ring_set_catch_up(rings);
-    bool finished = ring_set_consume(rings, now, handle_record, sampler);
-    sampler->next_drain = now + (finished ? LONGEST_WAIT : RETRY_WAIT);
+    if (wall->counting) {
+        ring_set_preview(rings, STREAM_SWITCHES, now, foresee_switch, sampler);
+        wall_weigh_wakeups(wall, now);
+    }
+    if (!ring_set_consume(rings, now, handle_record, sampler)) {
+        sampler->next_drain = now + RETRY_WAIT;
+        return;
+    }
+    sampler->time = now;
     if (sampler->program)
         tell_lost(sampler, &sampler->lost_in_program,
                   sampler->program->count_lost(sampler->program));
+    if (wall->counting && sampler->lost_switches)
+        wall_start(wall, now);
+    sampler->lost_switches = false;
+    uint64_t next_look = wall_look(wall, now);
+    sampler->next_drain = MIN(now + LONGEST_WAIT, next_look);
+}
+
+static Error *start_sampling(Sampler *sampler) {
+    drain(sampler);
+    TRY(streams_set_sampling(&sampler->streams, true));
+    if (sampler->source.recording.wall)
+        wall_start(&sampler->wall, clock_now());
+    sampler->next_drain = 0;
+    return NULL;
 }
 
 static Error *begin(Sampler *sampler, const EventSink *sink) {
-    sampler->sink = sink;
+    sampler->wall.sink = sink;
+    sampler->sink = sampler->source.recording.wall ? &sampler->through_wall : sink;
     if (sampler->begun)
         return NULL;
     sampler->begun = true;
-    if (sampler->streams.target == TARGET_COMMAND)
-        return NULL;
-    TRY(census_take(&sampler->census, sampler->time, sink));
-    drain(sampler);
-    return sampler->paused ? NULL : streams_set_sampling(&sampler->streams, true);
+    TRY(census_take(&sampler->census, sampler->time, sampler->sink));
+    return sampler->paused || sampler->streams.sampling ? NULL : start_sampling(sampler);
 }
 
 static void clear_poll_set(int set) {
@@ -129,6 +179,7 @@ static Error *do_chores(Sampler *sampler) {
         return NULL;
     sampler->next_chores = now + SECOND;
     map_clear(&sampler->chosen_events);
+    wall_charge_all(&sampler->wall, sampler->time);
     bool missed = false;
     TRY(streams_follow_cpus(&sampler->streams, &missed));
     if (missed)
@@ -150,7 +201,12 @@ static Error *sampler_set_paused(Source *source, const EventSink *sink, bool pau
     if (paused == sampler->paused || sampler->stopped)
         return NULL;
     sampler->paused = paused;
-    return streams_set_sampling(&sampler->streams, !paused);
+    if (!paused)
+        return start_sampling(sampler);
+    TRY(streams_set_sampling(&sampler->streams, false));
+    drain(sampler);
+    wall_stop(&sampler->wall, sampler->time);
+    return NULL;
 }
 
 static Error *sampler_stop(Source *source, const EventSink *sink) {
@@ -171,6 +227,7 @@ static void sampler_destroy(Source *source) {
         streams_deinit(&sampler->streams);
     if (sampler->program)
         sampler->program->destroy(sampler->program);
+    wall_deinit(&sampler->wall);
     census_deinit(&sampler->census);
     map_deinit(&sampler->chosen_events);
     free(sampler);
@@ -200,6 +257,11 @@ Error *sampler_open(const SamplingOptions *options, SampleProgram *program, Sour
                                   .unit = event->is_clock ? UNIT_NANOSECONDS : UNIT_EVENTS,
                                   .wall = options->wall,
                                   .interval = event->attr.freq ? 0 : event->attr.sample_period};
+    sampler->wall = (Wall){.interval = made->recording.interval,
+                           .stack_limit = options->stack_limit,
+                           .has_switch_stacks = sampler->streams.of[STREAM_SWITCH_STACKS].used,
+                           .counting = options->wall && sampler->streams.sampling};
+    sampler->through_wall = (EventSink){deliver_through_wall, &sampler->wall};
     *source = TAKE(made);
     return NULL;
 }

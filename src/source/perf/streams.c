@@ -299,7 +299,6 @@ static Error *count_lost(Shelf *shelf, void *context) {
 }
 
 Error *streams_close(Streams *streams, uint64_t *lost) {
-    TRY(streams_set_sampling(streams, false));
     TRY(shelves_for_each(&streams->shelves, count_lost, lost));
     shelves_deinit(&streams->shelves);
     return NULL;
