@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "source/bpf/kernel_check.h"
 #include "source/bpf/record.h"
 #include "source/perf/sampled_event.h"
@@ -97,10 +96,9 @@ static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *opt
     size_t rings = 0;
     struct bpf_map *map;
     bpf_object__for_each_map(map, skeleton->obj) {
-        if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF) {
-            bpf_map__set_max_entries(map, settings->ring_size);
-            bpf_map__set_autocreate(map, rings++ < settings->ring_count);
-        }
+        if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+            bpf_map__set_max_entries(map, rings++ < settings->ring_count ? settings->ring_size
+                                                                         : (uint32_t)getpagesize());
     }
     return NULL;
 }
@@ -137,7 +135,8 @@ static Error *load(Loaded *loaded, const SamplingOptions *options) {
     loaded->program.ring_size = skeleton->rodata->ring_size;
     struct bpf_map *map;
     bpf_object__for_each_map(map, skeleton->obj) {
-        if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF && bpf_map__autocreate(map))
+        if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF &&
+            bpf_map__max_entries(map) == loaded->program.ring_size)
             VECTOR_PUSH(&loaded->program.rings, bpf_map__fd(map));
     }
     return NULL;
