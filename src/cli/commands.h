@@ -10,6 +10,7 @@
     X(info) \
     X(diff) \
     X(top) \
+    X(view) \
     X(export) \
     X(stack) \
     X(crxprof) \

@@ -1,15 +1,17 @@
 #include <math.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/reading.h"
+#include "export/html.h"
 #include "report/diff_view.h"
 
 enum { LINES_BESIDE_TABLE = 11, NOISE_ROWS = 10 };
 
 typedef struct {
     bool normalize;
-    const char *sort;
+    const char *sort, *output;
     double threshold, fail_above;
     uint32_t limit;
     DisplaySettings display;
@@ -28,6 +30,8 @@ static const Option options[] = {
      offsetof(Settings, threshold)},
     {'n', "limit", "N", "show N functions (the real changes and a few others)", parse_count,
      offsetof(Settings, limit)},
+    {'o', "output", "OUT.html", "also write a differential flame graph, as a page for the browser",
+     parse_text, offsetof(Settings, output)},
     {0},
 };
 
@@ -35,12 +39,16 @@ static Error *run(void *context, char **operands, int *status) {
     const Settings *settings = context;
     if (!operands[0] || !operands[1] || operands[2])
         return usage_error(status, error_new("name two profiles, the old and the new"));
+    if (settings->output && !text_ends_with(settings->output, ".html"))
+        return usage_error(status, error_new("-o names a page, so its name must end in .html"));
     SCOPED_PROFILE Profile *old = NULL;
     SCOPED_PROFILE Profile *new = NULL;
     TRY(cli_read_profile(&settings->reading, operands[0], &old));
     TRY(cli_read_profile(&settings->reading, operands[1], &new));
     SCOPED(diff_deinit) Diff diff = {0};
     TRY(diff_init(&diff, old, new, settings->normalize));
+    if (settings->output)
+        TRY(export_html_comparison(&diff, settings->output));
 
     Error *regression = diff_find_regression(&diff, settings->fail_above);
     DiffViewOptions view = {
@@ -69,6 +77,7 @@ const Command diff_command = {
         "Compares two profiles of the same work, which may be of different builds. Each change is\n"
         "a percentage of the old total, and is marked where sampling noise could explain it.",
     .examples = "spoor diff profile.spoor.old profile.spoor\n"
+                "spoor diff before.spoor after.spoor -o change.html\n"
                 "spoor diff --fail-above 5 main.spoor branch.spoor",
     .groups = {{"Comparing", options, 0},
                {"Output", display_options, offsetof(Settings, display)},

@@ -1,5 +1,6 @@
 #include "export/export.h"
 #include "cli/commands.h"
+#include "cli/embedding.h"
 #include "cli/reading.h"
 
 typedef struct {
@@ -22,11 +23,15 @@ static Error *run(void *context, char **operands, int *status) {
     const ExportFormat *format;
     TRY(cli_profile_operand(operands, status, &path));
     TRY(usage_error(status, export_find_format(settings->format, settings->output, &format)));
+    if (settings->export.source.wanted && strcmp(format->name, "html") != 0)
+        return usage_error(
+            status, error_new("--with-source is for html; %s holds no source text", format->name));
     SCOPED_PROFILE Profile *profile = NULL;
     TRY(cli_read_profile(&settings->reading, path, &profile));
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
     settings->export.finder = finder;
+    settings->export.say = cli_say;
     return export_profile(profile, format, &settings->export, settings->output);
 }
 
@@ -39,7 +44,9 @@ const Command export_command = {
     .examples = "spoor export -o flames.svg\n"
                 "spoor export -f folded | sort -k2 -n | tail\n"
                 "spoor export perf.data -o profile.spoor\n",
-    .groups = {{"Options", options, 0}, READING_GROUPS(offsetof(Settings, reading))},
+    .groups = {{"Options", options, 0},
+               {"Source text", embedding_options, offsetof(Settings, export.source)},
+               READING_GROUPS(offsetof(Settings, reading))},
     .settings_size = sizeof(Settings),
     .defaults = &(Settings){.output = "-"},
     .run = run,

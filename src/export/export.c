@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "export/callgrind.h"
 #include "export/folded.h"
+#include "export/html.h"
 #include "export/pprof.h"
+#include "export/svg.h"
 #include "profile/spoor_file.h"
 
 static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
@@ -17,6 +19,8 @@ static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *o
 static const ExportFormat formats[] = {
     {"spoor", {".spoor"}, .binary = true, .to_stream = export_spoor},
     {"folded", {".folded", ".collapsed", ".txt"}, .to_stream = export_folded},
+    {"html", {".html", ".htm"}, .to_stream = export_html},
+    {"svg", {".svg"}, .to_stream = export_svg},
     {"pprof",
      {".pprof", ".pb.gz", ".pprof.gz", ".prof"},
      .binary = true,

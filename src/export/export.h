@@ -7,7 +7,14 @@
 #include "profile/profile.h"
 
 typedef struct {
+    bool wanted;
+    StringVector maps; // as for source_files_create
+} SourceOptions;
+
+typedef struct {
     Finder *finder; // for formats that need the binaries
+    SourceOptions source;
+    void (*say)(const char *format, ...) PRINTF_LIKE(1, 2); // tells the user what was embedded
 } ExportOptions;
 
 // Streams the profile to `out`. The caller checks the stream for failed writes.

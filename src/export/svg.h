@@ -1,0 +1,6 @@
+// A static flame graph, for where scripts do not run: READMEs and tickets.
+#pragma once
+
+#include "export/export.h"
+
+MUST_USE StreamExporter export_svg;
