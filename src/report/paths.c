@@ -1,19 +1,49 @@
 #include "report/paths.h"
 
+// A path's first callee stays out of the map, since most have no other.
+typedef struct {
+    U32Vector first_callee;
+    Map others;
+} Index;
+
+static void index_deinit(Index *index) {
+    VECTOR_FREE(&index->first_callee);
+    map_deinit(&index->others);
+}
+
+static uint32_t add_path(Paths *paths, Index *index, uint32_t caller, uint32_t function) {
+    VECTOR_PUSH(&index->first_callee, 0);
+    return (uint32_t)VECTOR_PUSH(&paths->nodes, (PathNode){caller, function, true});
+}
+
+static uint32_t extend(Paths *paths, Index *index, uint32_t caller, uint32_t function) {
+    uint32_t first = index->first_callee.items[caller];
+    if (!first) {
+        first = add_path(paths, index, caller, function);
+        index->first_callee.items[caller] = first;
+    }
+    if (paths->nodes.items[first].function == function)
+        return first;
+    uint64_t *id = map_at(&index->others, pair_key(caller, function));
+    if (!*id)
+        *id = add_path(paths, index, caller, function);
+    return (uint32_t)*id;
+}
+
 void paths_init(Paths *paths, const Profile *profile) {
     *paths = (Paths){.of_stack = NEW_ARRAY(uint32_t, profile->stacks.count)};
+    SCOPED(index_deinit) Index index = {0};
+    VECTOR_RESERVE(&paths->nodes, profile->stacks.count);
+    VECTOR_RESERVE(&index.first_callee, profile->stacks.count);
     VECTOR_EXTEND_TO(&paths->nodes, 1);
-    SCOPED(map_deinit) Map index = {0};
+    VECTOR_EXTEND_TO(&index.first_callee, 1);
     for (size_t stack = 1; stack < profile->stacks.count; stack++) {
         StackNode node = profile->stacks.items[stack];
         size_t depth;
         const Call *calls = profile_calls(profile, node.frame, &depth);
         uint32_t path = paths->of_stack[node.caller];
         for (size_t level = depth; level-- > 0;) {
-            uint64_t *id = map_at(&index, pair_key(path, calls[level].function));
-            if (!*id)
-                *id = VECTOR_PUSH(&paths->nodes, (PathNode){path, calls[level].function, true});
-            path = (uint32_t)*id;
+            path = extend(paths, &index, path, calls[level].function);
             paths->nodes.items[path].inlined &= level + 1 < depth;
         }
         paths->of_stack[stack] = path;

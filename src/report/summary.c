@@ -40,7 +40,7 @@ static uint32_t end_of_run(const CallTree *tree, uint32_t first, uint64_t least,
     }
 }
 
-// Lays out the nodes that weigh at least `least`, unless that takes more than `budget` lines.
+// Lays out the nodes that weigh at least `least`, and tells whether they fit in `budget` lines.
 static bool lay_out(const CallTree *tree, uint64_t least, size_t budget, Lines *lines) {
     const CallNode *nodes = tree->nodes.items;
     SCOPED_VECTOR Lines pending = {0};
@@ -146,8 +146,12 @@ static bool lines_explain(const CallTree *tree, const Lines *lines, const CallNo
 
 static void choose_lines(const CallTree *tree, size_t budget, Lines *lines) {
     uint64_t least = MAX(tree->nodes.items[0].total / 100, 1);
-    while (!lay_out(tree, least, budget, lines))
-        least += least / 8 + 1;
+    uint64_t too_low = 0;
+    for (; !lay_out(tree, least, budget, lines); least += least / 8 + 1)
+        too_low = least;
+    // Many calls of one weight all vanish at once. The first of them say more than none.
+    if (too_low && lines->count < budget / 4)
+        lay_out(tree, too_low, budget, lines);
 }
 
 static void print_tree(const Screen *screen, const Profile *profile) {

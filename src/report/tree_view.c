@@ -62,14 +62,22 @@ static uint32_t next_shown(const View *view, uint32_t index) {
     return index;
 }
 
+static size_t count_lines(const View *view) {
+    size_t lines = 0;
+    for (uint32_t index = 0; (index = next_shown(view, index));)
+        lines++;
+    return lines;
+}
+
 static void shorten(View *view, size_t most_lines) {
-    while (most_lines && view->threshold > 0 && view->threshold < HIGHEST_CHOSEN_THRESHOLD) {
-        size_t lines = 0;
-        for (uint32_t index = 0; (index = next_shown(view, index));)
-            lines++;
-        if (lines <= most_lines)
-            return;
+    while (most_lines && view->threshold > 0 && view->threshold < HIGHEST_CHOSEN_THRESHOLD &&
+           count_lines(view) > most_lines) {
         set_threshold(view, 2 * view->threshold);
+        // Many calls of one weight all vanish at once, and a long tree is better than none.
+        if (count_lines(view) < most_lines / 8) {
+            set_threshold(view, view->threshold / 2);
+            return;
+        }
     }
 }
 

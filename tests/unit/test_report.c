@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "report/function_name.h"
+#include "report/summary.h"
 #include "report/time_bound.h"
 #include "support/check.h"
 
@@ -71,12 +72,30 @@ static void a_time_of_day_falls_on_the_day_of_the_recording(UNUSED void **state)
     assert_range(24 * 60 + 30, "00:15", "00:25", 24 * 60 + 25, 24 * 60 + 35);
 }
 
+static void a_summary_of_many_equal_processes_shows_a_screenful(UNUSED void **state) {
+    SCOPED_PROFILE Profile *profile = profile_create();
+    for (int32_t pid = 1; pid <= 50; pid++) {
+        SCOPED_FREE char *name = memory_printf("job%02d", pid);
+        uint32_t process = profile_add_process(profile, (Process){pid, .name = name});
+        uint32_t thread = profile_add_thread(profile, (Thread){process, pid, name});
+        profile_add_sample(profile, (Sample){.weight = 100, .thread = thread});
+    }
+    SCOPED_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    summary_print(out, profile);
+    fclose(out);
+    assert_non_null(strstr(text, "job20"));
+    assert_null(strstr(text, "job30"));
+}
+
 int main(void) {
     setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_lose_their_types_and_keep_their_meaning),
         cmocka_unit_test(dates_are_local_unless_they_have_a_zone),
         cmocka_unit_test(a_time_of_day_falls_on_the_day_of_the_recording),
+        cmocka_unit_test(a_summary_of_many_equal_processes_shows_a_screenful),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
