@@ -13,13 +13,21 @@ static const uint8_t sigcontext[] = {X86_64_R8,  X86_64_R9,  X86_64_R10, X86_64_
                                      X86_64_RBP, X86_64_RBX, X86_64_RDX, X86_64_RAX, X86_64_RCX,
                                      X86_64_RSP, X86_64_RIP};
 
+// While the kernel works on the call, the pc is just past the trampoline.
+static bool is_in_sigreturn(const UnwindTables *tables, uint64_t address, Bytes code) {
+    Flow flow = decode_x86_64(code).flow;
+    return (flow == FLOW_PADDING || flow == FLOW_STOP) &&
+           code_is_at(tables, address - SIGNAL_RETURN.size, SIGNAL_RETURN);
+}
+
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     Bytes code = tables_bytes_at(tables, address);
     if (!code.size || code.data[0] == RET) // the end of whatever comes before
         return false;
     Bytes next = bytes_slice(code, 1, code.size - 1);
     if (code_starts_with(next, SIGNAL_RETURN) || code_starts_with(code, SIGNAL_RETURN) ||
-        code_is_at(tables, address - SYSCALL_OFFSET, SIGNAL_RETURN))
+        code_is_at(tables, address - SYSCALL_OFFSET, SIGNAL_RETURN) ||
+        is_in_sigreturn(tables, address, code))
         *rule =
             signal_frame_rule(ARCH_X86_64, UCONTEXT_REGISTERS, sigcontext, COUNT_OF(sigcontext));
     else if (code_starts_with(next, CODE(CONTEXT_RETURN)) ||

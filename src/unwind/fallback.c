@@ -1,6 +1,7 @@
 #include "unwind/fallback.h"
 
 #include "base/map.h"
+#include "unwind/fde.h"
 #include "unwind/go.h"
 #include "unwind/roots.h"
 #include "unwind/trace.h"
@@ -71,8 +72,15 @@ static Finding trace_callee(Search *search, uint64_t entry) {
     Code code;
     uint32_t depth = 0;
     code_init(&code, search->walk->target, region, search->code.arch);
-    finding.verdict =
-        trace_from_entry(&code, entry, frame_pc(&search->frame), search->is_caller, &depth);
+    Fde fde;
+    uint64_t bias = search->code.region->bias;
+    if (fde_find(search->tables, search->frame.address - bias, &fde)) { // its start is nearer
+        Reach reach = trace_from_entry(&code, entry, fde.start + bias, false, &depth);
+        finding.verdict = MIN(reach, REACH_AT_SOME_DEPTH);
+    } else {
+        finding.verdict =
+            trace_from_entry(&code, entry, frame_pc(&search->frame), search->is_caller, &depth);
+    }
     finding.rule.cfa_offset = depth;
     remember(search, key, finding);
     return finding;
@@ -141,11 +149,6 @@ static StackEnd put_on_trial(Search *search, const Caller *caller) {
     return DECLINED;
 }
 
-static CompactRule frame_pointer_rule(const Walk *walk) {
-    int word = walk->arch->word_size;
-    return (CompactRule){RULE_FROM_FP, 2 * (unsigned)word, (int16_t)-word, (int16_t)(-2 * word)};
-}
-
 static StackEnd try_certain_rule(Search *search, CompactRule rule) {
     Caller caller;
     uint64_t entry;
@@ -169,7 +172,7 @@ static StackEnd try_frame_pointer(Search *search) {
     enum { LARGEST_FRAME = 8 << 20 };
     const UnwindFrame *frame = &search->frame;
     Walk *walk = search->walk;
-    CompactRule rule = frame_pointer_rule(walk);
+    CompactRule rule = frame_pointer_rule(search->code.arch);
     if (frame->fp - frame->sp > LARGEST_FRAME || frame->fp % walk->arch->word_size)
         return DECLINED;
     // Between a prologue's push and its move, the frame record is there but fp is not yet set.
@@ -282,14 +285,25 @@ static StackEnd search_other_code(Search *search) {
     return end == DECLINED && !search->is_caller ? try_frame_pointer(search) : end;
 }
 
+static void search_init(Search *search, Walk *walk) {
+    search->walk = walk;
+    search->frame = *walk_frame(walk);
+    search->is_caller = search->frame.flags & FRAME_IS_CALLER;
+    search->tables = walk_tables(walk, walk->region);
+    search->ran_out = false;
+    code_init(&search->code, walk->target, walk->region, walk->sampled->arch);
+}
+
+StackEnd fallback_scan(Walk *walk, StackEnd otherwise) {
+    Search search;
+    search_init(&search, walk);
+    StackEnd end = scan(&search, 0);
+    return end == DECLINED ? otherwise : end;
+}
+
 StackEnd fallback_step(Walk *walk) {
     Search search;
-    search.walk = walk;
-    search.frame = *walk_frame(walk);
-    search.is_caller = search.frame.flags & FRAME_IS_CALLER;
-    search.tables = walk_tables(walk, walk->region);
-    search.ran_out = false;
-    code_init(&search.code, walk->target, walk->region, walk->sampled->arch);
+    search_init(&search, walk);
     if (search.tables && go_covers(search.tables, search.frame.address - walk->region->bias))
         return go_step_across_stacks(walk);
     StackEnd end = search.tables ? search_file_code(&search) : search_other_code(&search);

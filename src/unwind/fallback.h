@@ -5,3 +5,6 @@
 #include "unwind/walk.h"
 
 StackEnd fallback_step(Walk *walk);
+// Finishes the walk from a return address on the stack whose call provably leads to the newest
+// frame, which is in a file's code; or else gives `otherwise`.
+StackEnd fallback_scan(Walk *walk, StackEnd otherwise);

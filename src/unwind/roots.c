@@ -30,9 +30,10 @@ static size_t find_mark(Bytes code, const Bytes marks[2]) {
 // Between a system call whose result is tested at once, and the thread's exit.
 static bool is_clone_code(const Walk *walk, Code *code, uint64_t pc) {
     Bytes bytes = code_bytes(code, pc - CLONE_BEFORE);
-    return bytes.size >= CLONE_BEFORE + CLONE_AFTER &&
-           find_mark((Bytes){bytes.data + CLONE_BEFORE, CLONE_AFTER}, walk->cpu->exit_marks) <
-               CLONE_AFTER &&
+    if (bytes.size < CLONE_BEFORE + 4)
+        return false;
+    Bytes after = {bytes.data + CLONE_BEFORE, MIN(bytes.size - CLONE_BEFORE, (size_t)CLONE_AFTER)};
+    return find_mark(after, walk->cpu->exit_marks) < after.size &&
            find_mark((Bytes){bytes.data, CLONE_BEFORE + 4}, walk->cpu->clone_marks) < CLONE_BEFORE;
 }
 

@@ -74,6 +74,12 @@ typedef struct {
 } CompactRule;
 _Static_assert(sizeof(CompactRule) == 8, "a compact rule is one word");
 
+// For a frame whose fp points to the caller's, with the return address just above.
+static inline CompactRule frame_pointer_rule(Arch arch) {
+    int word = arch_info(arch)->word_size;
+    return (CompactRule){RULE_FROM_FP, 2 * (unsigned)word, (int16_t)-word, (int16_t)(-2 * word)};
+}
+
 CompactRule rule_compact(Arch arch, const FullRule *rule);
 // rule_find, then rule_compact.
 CompactRule rule_find_compact(const UnwindTables *tables, uint64_t address);

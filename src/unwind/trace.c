@@ -22,8 +22,8 @@ typedef struct {
     uint64_t pc;
     Value sp;
     Tracked fp, link;
-    Value sp_at_call; // of the path's last call
-    uint64_t callee;  // of that call
+    Value sp_at_call; // the highest at any of the path's calls
+    uint64_t callee;  // of its last call
     bool just_called; // nothing but padding has come since
     bool is_doubtful;
 } Path;
@@ -40,6 +40,10 @@ typedef struct {
 
 static bool value_equal(Value a, Value b) {
     return a.origin && a.origin == b.origin && a.is_loaded == b.is_loaded && a.offset == b.offset;
+}
+
+static bool is_below(Value a, Value b) {
+    return a.origin && a.origin == b.origin && a.offset < b.offset;
 }
 
 static Value value_plus(Value value, int64_t amount) {
@@ -77,7 +81,8 @@ static void apply_effects(Path *path, const Instruction *instruction) {
 }
 
 static void note_call(Path *path, uint64_t callee) {
-    path->sp_at_call = path->sp;
+    if (!is_below(path->sp, path->sp_at_call))
+        path->sp_at_call = path->sp;
     path->callee = callee;
     path->just_called = true;
     path->link.now = (Value){FROM_NOWHERE};
@@ -192,15 +197,20 @@ Certainty trace_to_return(Code *code, uint64_t pc, bool after_call, CompactRule 
         }
         if (flow != FLOW_RETURN && flow != FLOW_JUMP_IMPORT && flow != FLOW_JUMP_INDIRECT)
             continue;
+        // V8 pops its arguments by a count after it has taken its frame down.
+        if (!path->sp.origin && !(was_realigned && flow == FLOW_RETURN) &&
+            value_equal(path->fp.now, (Value){FROM_FP, .is_loaded = true})) {
+            *rule = frame_pointer_rule(code->arch);
+            return TRACE_CERTAIN;
+        }
         if (!rule_of_path(path, code->arch, &found)) {
-            bool has_record = path->fp.now.origin == FROM_FP && path->fp.now.is_loaded;
-            if (!best && !path->sp.origin && (!has_record || was_realigned))
-                best = TRACE_LOST_SP;
+            best = MAX(best, path->sp.origin ? TRACE_NO_RETURN : TRACE_LOST_SP);
             continue;
         }
         // Running from a call on into the next function ends in a return with sp as at that call.
         bool is_certain = flow != FLOW_JUMP_INDIRECT && !path->is_doubtful &&
-                          !value_equal(path->sp, path->sp_at_call);
+                          !value_equal(path->sp, path->sp_at_call) &&
+                          !is_below(path->sp, path->sp_at_call);
         // Of doubtful ways out, one that takes a frame down is likelier to be real.
         if (is_certain || best < TRACE_DOUBTFUL || found.cfa_offset > rule->cfa_offset)
             *rule = found;

@@ -82,6 +82,10 @@ static StackEnd step_by_full_rule(Walk *walk) {
         registers = *walk_registers(walk, walk->result->count - 1);
         outcome = rule_apply(&rule, &walk->stack, &registers);
     }
+    // OpenSSL keeps a leaf's CFA in the red zone, which perf events do not copy.
+    if (outcome == STEP_NEEDS_MEMORY && rule.row.cfa.kind == VALUE_IS_EXPRESSION &&
+        frame->sp == walk->stack.copy.start && !rule.is_signal_frame)
+        return fallback_scan(walk, END_TRUNCATED);
     if (outcome != STEP_DONE)
         return outcome == STEP_ROOT           ? END_COMPLETE
                : outcome == STEP_NEEDS_MEMORY ? END_TRUNCATED
