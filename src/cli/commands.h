@@ -14,6 +14,7 @@
     X(export) \
     X(stack) \
     X(crxprof) \
+    X(eu_stacktrace) \
     X(symbolize) \
     /* end */
 // clang-format on

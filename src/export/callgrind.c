@@ -245,6 +245,9 @@ Error *export_callgrind(const Profile *profile, UNUSED const ExportOptions *opti
     VECTOR_FOR_EACH(cost, &writer.costs) {
         if (cost->function != current)
             put_entry(&writer, cost->function, false);
+        // callgrind_annotate shows a line's calls only if it has a cost of its own.
+        if (cost->callee && (cost->function != current || cost[-1].line != cost->line))
+            fprintf(out, "%" PRIu32 " 0\n", cost->line);
         current = cost->function;
         if (cost->callee) {
             put_entry(&writer, cost->callee, true);

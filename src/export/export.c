@@ -5,10 +5,15 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "export/callgrind.h"
+#include "export/firefox.h"
 #include "export/folded.h"
+#include "export/gmon.h"
 #include "export/html.h"
+#include "export/perf.h"
 #include "export/pprof.h"
+#include "export/speedscope.h"
 #include "export/svg.h"
+#include "export/sysprof.h"
 #include "profile/spoor_file.h"
 
 static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
@@ -26,6 +31,11 @@ static const ExportFormat formats[] = {
      .binary = true,
      .to_stream = export_pprof},
     {"callgrind", {".callgrind", "callgrind.out"}, .to_stream = export_callgrind},
+    {"gmon", {"gmon"}, .to_folder = export_gmon},
+    {"sysprof", {".syscap"}, .binary = true, .to_stream = export_sysprof},
+    {"perf", {".data", ".perf"}, .binary = true, .to_stream = export_perf},
+    {"speedscope", {"speedscope.json", ".speedscope"}, .to_stream = export_speedscope},
+    {"firefox", {".json", ".firefox"}, .to_stream = export_firefox},
 };
 
 static bool suits(const ExportFormat *format, const char *name, const char *path) {

@@ -15,6 +15,7 @@ typedef struct {
     Finder *finder; // for formats that need the binaries
     SourceOptions source;
     void (*say)(const char *format, ...) PRINTF_LIKE(1, 2); // tells the user what was embedded
+    bool keep_old; // in a folder, an earlier file of the same name becomes NAME.old
 } ExportOptions;
 
 // Streams the profile to `out`. The caller checks the stream for failed writes.

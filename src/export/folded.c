@@ -81,12 +81,14 @@ static void add_samples(Folder *folder) {
     SCOPED_FREE uint32_t *line_of_thread = NEW_ARRAY(uint32_t, profile->threads.count);
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t *process = &line_of_thread[sample->thread];
-        if (!*process)
-            *process = continue_line(
-                folder, 0, word_of(folder, profile_process_of(profile, sample)->name, ""));
+        const Process *owner = profile_process_of(profile, sample);
+        // Folded text that named no processes gets none back.
+        if (!*process && (owner->pid || *owner->name))
+            *process = continue_line(folder, 0, word_of(folder, owner->name, ""));
         uint32_t line =
             marks[sample->end] ? continue_line(folder, *process, marks[sample->end]) : *process;
         line = line_of(folder, line, folder->paths.of_stack[sample->stack]);
+        line = line ? line : continue_line(folder, 0, word_of(folder, "", ""));
         folder->lines.items[line].weight += sample->weight;
     }
 }

@@ -236,6 +236,12 @@ Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id, O
     return error_cure(TAKE(reason), "give a folder that holds the right file with --sysroot");
 }
 
+char *finder_path_of(const Finder *finder, const Object *object) {
+    const char *folder = object->root ? VECTOR_LAST(&finder->indexed_folders) : "";
+    SCOPED_FREE char *path = memory_printf("%s%s", folder, object->path);
+    return realpath(path, NULL);
+}
+
 static bool is_debug_file(const Object *candidate, const void *wanted) {
     const DebugFileOf *of = wanted;
     bool adds_something = false;

@@ -24,6 +24,9 @@ DEFINE_SCOPED(Finder, finder_release)
 MUST_USE Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id,
                                    Object **object);
 
+// The absolute path of an object that this found, as a new string, or NULL if it is no file.
+char *finder_path_of(const Finder *finder, const Object *object);
+
 // The separate debug file of `object`, or NULL. A download can take long, so it must be allowed.
 Object *finder_find_debug_file(Finder *finder, const Object *object, bool may_download);
 

@@ -142,3 +142,11 @@ Bytes object_bytes_at(const Object *object, uint64_t address) {
     }
     return (Bytes){0};
 }
+
+uint64_t object_address_at_offset(const Object *object, uint64_t offset) {
+    VECTOR_FOR_EACH(segment, &object->segments) {
+        if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size)
+            return offset - segment->offset + segment->address;
+    }
+    return offset;
+}

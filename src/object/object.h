@@ -47,3 +47,5 @@ const Section *object_section(const Object *object, const char *name);
 const Segment *object_segment(const Object *object, uint32_t type);
 // From a link-time address to the end of its segment in the file; empty if it has no bytes there.
 Bytes object_bytes_at(const Object *object, uint64_t address);
+// The link-time address of a byte of the file; `offset` itself if that is not loaded.
+uint64_t object_address_at_offset(const Object *object, uint64_t offset);

@@ -100,7 +100,16 @@ static Error *find_object(BinaryStore *store, const MapEvent *map, Object **obje
             return NULL;
         object_release(TAKE(*object));
     }
-    return finder_find_binary(store->finder, map->path, id, object);
+    TRY(finder_find_binary(store->finder, map->path, id, object));
+    // Sysprof 3 knows a file by its inode alone, with no device.
+    struct stat status;
+    if (id->size || map->device || !map->inode || (*object)->root ||
+        (stat(map->path, &status) == 0 && status.st_ino == map->inode))
+        return NULL;
+    object_release(TAKE(*object));
+    return error_new("%s is not the file that was recorded; if it is a copy of that, give "
+                     "--sysroot /",
+                     map->path);
 }
 
 Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {

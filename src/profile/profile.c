@@ -137,6 +137,15 @@ uint32_t profile_intern_stack(Profile *profile, uint32_t caller, uint32_t frame)
     return (uint32_t)*id;
 }
 
+StackNode *profile_take_stacks(Profile *profile) {
+    StackNode *nodes = TAKE(profile->stacks.items);
+    VECTOR_FREE(&profile->stacks);
+    VECTOR_EXTEND_TO(&profile->stacks, 1);
+    map_clear(&profile->index.stacks);
+    profile->index.stacks_indexed = 1;
+    return nodes;
+}
+
 static void count_sample(Health *health, const Sample *sample) {
     health->samples++;
     health->ends[sample->end]++;

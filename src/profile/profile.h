@@ -149,6 +149,9 @@ uint32_t profile_add_thread(Profile *profile, Thread thread);
 uint32_t profile_intern_module(Profile *profile, Module module);
 uint32_t profile_intern_frame(Profile *profile, Frame frame);
 uint32_t profile_intern_stack(Profile *profile, uint32_t caller, uint32_t frame);
+// Empties the trie, for one who then gives every sample a new stack. The caller frees the old
+// nodes.
+ALLOCATES StackNode *profile_take_stacks(Profile *profile);
 // Also counts it in the profile's health.
 void profile_add_sample(Profile *profile, Sample sample);
 // Counts the samples again after some were removed.

@@ -5,7 +5,10 @@
 #include "base/clock.h"
 #include "profile/spoor_file.h"
 #include "record/naming.h"
+#include "record/ready_chains.h"
 #include "source/folded_file.h"
+#include "source/pprof_file.h"
+#include "source/sysprof/capture.h"
 
 enum { RECOGNIZED_SIZE = 4096 };
 // Often enough to keep the namer busy beside us.
@@ -27,6 +30,8 @@ static Error *read_spoor(Input *input, UNUSED const char *event, Profile *profil
 // Text comes last, as it has no magic number.
 static const InputFormat formats[] = {
     {".spoor", 8, spoor_file_recognize, .read = read_spoor},
+    {"Sysprof capture", 4, sysprof_recognize, .open = sysprof_capture_open},
+    {"pprof", RECOGNIZED_SIZE, pprof_file_recognize, .read = pprof_file_read},
     {"folded text", RECOGNIZED_SIZE, folded_file_recognize, .read = folded_file_read},
 };
 
@@ -60,7 +65,12 @@ static Error *run_source(Source *source, const LoadOptions *options, Profile **p
             options->progress(options->context, source->progress,
                               &pipeline_profile(pipeline)->health);
     }
-    return pipeline_finish(pipeline, 0, profile);
+    TRY(pipeline_finish(pipeline, 0, profile));
+    if (source->ops->add_names) {
+        source->ops->add_names(source, *profile);
+        ready_chains_judge(*profile);
+    }
+    return NULL;
 }
 
 Error *load_input(Input *input, const LoadOptions *options, Profile **result) {

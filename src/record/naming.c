@@ -1,7 +1,5 @@
 #include "record/naming.h"
 
-#include <elf.h>
-
 #include "symbols/elf_names.h"
 
 typedef struct {
@@ -65,14 +63,6 @@ void name_request_answer(const NameRequest *request, Names *names) {
         names_set_origin(names, request->module, source->ops->origin(source));
 }
 
-static uint64_t address_at_offset(const Object *object, uint64_t offset) {
-    VECTOR_FOR_EACH(segment, &object->segments) {
-        if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size)
-            return offset - segment->offset + segment->address;
-    }
-    return offset;
-}
-
 static void answer_from_file(NameRequest *request, Profile *profile, Finder *finder) {
     const Module *module = &profile->modules.items[request->module];
     SCOPED(object_release_scoped) Object *object = NULL;
@@ -81,7 +71,7 @@ static void answer_from_file(NameRequest *request, Profile *profile, Finder *fin
         return;
     VECTOR_FOR_EACH(query, &request->queries)
         query->address =
-            module->by_offset ? address_at_offset(object, query->address) : query->address;
+            module->by_offset ? object_address_at_offset(object, query->address) : query->address;
     request->source = elf_names_create(object, finder);
     name_request_answer(request, &profile->names);
 }

@@ -17,6 +17,8 @@ typedef struct {
     // Live sources only. Ends sampling, lets go of the target and delivers all that is left.
     Error *(*stop)(Source *source, const EventSink *sink);
     void (*destroy)(Source *source);
+    // Optional, for a file that carries names of its own: puts them on the finished profile.
+    void (*add_names)(Source *source, Profile *profile);
 } SourceOps;
 
 struct Source {
