@@ -150,30 +150,31 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     load(names);
     SCOPED(arena_deinit) Arena texts = {0};
     SCOPED_VECTOR CallChain chain = {0};
-    SCOPED_VECTOR VECTOR(NameQuery) rest = {0};
-    SCOPED_VECTOR U64Vector numbers = {0};
+    SCOPED_VECTOR RangeIndex rest = {0};
     for (size_t index = 0; index < count; index++, chain.count = 0) {
-        find_directly(names, queries[index].address, &texts, &chain);
+        uint64_t address = queries[index].address;
+        find_directly(names, address, &texts, &chain);
         drop_nameless_calls(&chain);
-        if (chain.count) {
+        if (chain.count)
             callback(context, index, chain.items, chain.count);
-        } else {
-            VECTOR_PUSH(&rest, queries[index]);
-            VECTOR_PUSH(&numbers, index);
-        }
+        else
+            VECTOR_PUSH(&rest, (Range){address, address, (uint32_t)index});
     }
 
+    // In order of address, each look-up finds its tables in the CPU's cache.
+    range_index_sort(&rest);
     if (rest.count && !names->dwarf && file_with_dwarf(names))
         names->dwarf = dwarf_reader_create(names->object, file_with_dwarf(names), names->finder);
     if (names->dwarf)
-        dwarf_reader_expect(names->dwarf, rest.items, rest.count);
-    for (size_t index = 0; index < rest.count; index++, chain.count = 0) {
+        dwarf_reader_expect(names->dwarf, &rest);
+    VECTOR_FOR_EACH(query, &rest) {
+        chain.count = 0;
         if (names->dwarf)
-            dwarf_reader_find(names->dwarf, rest.items[index].address, &chain);
+            dwarf_reader_find(names->dwarf, query->start, &chain);
         VECTOR_EXTEND_TO(&chain, 1);
-        name_function(names, rest.items[index].address, &VECTOR_LAST(&chain));
+        name_function(names, query->start, &VECTOR_LAST(&chain));
         drop_nameless_calls(&chain);
-        callback(context, numbers.items[index], chain.items, chain.count);
+        callback(context, query->value, chain.items, chain.count);
     }
 }
 

@@ -43,15 +43,18 @@ static Relocation read_relocation(const Object *object, Bytes bytes) {
 }
 
 // The relative relocations come first and are nearly all there are, so this goes from the end.
+// i386 numbers these two types as x86-64 does.
 static void index_relocations(Plt *plt, const Object *object, Bytes table) {
     uint32_t relative = object->arch == ARCH_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+    uint32_t data_pointer = object->arch == ARCH_AARCH64 ? R_AARCH64_ABS64 : R_X86_64_64;
     size_t size = relocation_size(object);
     for (size_t index = table.size / size; index--;) {
         Bytes row = bytes_slice(table, index * size, size);
         Relocation relocation = read_relocation(object, row);
         if (relocation.type == relative)
             break;
-        map_put_pointer(&plt->relocations, relocation.slot, row.data);
+        if (relocation.type != data_pointer)
+            map_put_pointer(&plt->relocations, relocation.slot, row.data);
     }
 }
 

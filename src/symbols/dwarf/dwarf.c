@@ -104,12 +104,12 @@ static bool find_unit(DwarfReader *reader, uint64_t address, uint64_t *offset) {
     return range;
 }
 
-void dwarf_reader_expect(DwarfReader *reader, const NameQuery *queries, size_t count) {
+void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
     bool any = false;
     uint64_t last = 0;
-    for (size_t index = 0; index < count; index++) {
+    VECTOR_FOR_EACH(address, addresses) {
         uint64_t offset = 0;
-        any |= find_unit(reader, queries[index].address, &offset);
+        any |= find_unit(reader, address->start, &offset);
         last = MAX(last, offset);
     }
     if (!any || reader->file->opened >> DEBUG_LINE & 1)

@@ -30,7 +30,7 @@ static inline bool line_program_extended(Cursor *program, LineRow *row) {
 }
 
 // Advances `row` to the next one. Inline, as it runs for every row of every table in use.
-static inline LineStep line_program_step(const LineRules *rules, Cursor *program, LineRow *row) {
+__attribute__((always_inline)) static inline LineStep line_program_step(const LineRules *rules, Cursor *program, LineRow *row) {
     while (cursor_left(program)) {
         uint8_t opcode = cursor_u8(program);
         if (opcode >= rules->opcode_base) {
