@@ -42,6 +42,8 @@ const Option filter_options[] = {
      offsetof(Filter, ignore)},
     {0, "hide", "REGEX", "take matching functions out of stacks; their callers get their time",
      parse_texts, offsetof(Filter, hide)},
+    {0, "hide-kernel", NULL, "count time in the kernel as the function that entered it", parse_flag,
+     offsetof(Filter, hide_kernel)},
     {0, "no-inline", NULL, "count inlined code as the function that it is in", parse_flag,
      offsetof(Filter, no_inline)},
     {0},

@@ -11,7 +11,7 @@
 #define TREE_THRESHOLD 0.5
 #define FUNCTION_THRESHOLD 2
 
-enum { LINES_BESIDE_TABLE = 6, SCREENS_OF_TREE = 3, CALLER_LEVELS = 8 };
+enum { LINES_BESIDE_TABLE = 6, SCREENS_OF_TREE = 3, CALLER_LEVELS = 12 };
 
 typedef struct {
     bool flat, inverted, keep_recursion;
@@ -39,7 +39,7 @@ static const Option options[] = {
     {0, "threshold", "PERCENT",
      "leave out what is smaller (0.5 for trees, 2 of a FUNCTION, 0 for lists)", parse_percent,
      offsetof(Settings, threshold)},
-    {0, "max-depth", "N", "show N levels of a tree below its top (all, or 8 of callers)",
+    {0, "max-depth", "N", "show N levels of a tree below its top (all, or 12 of callers)",
      parse_count, offsetof(Settings, max_depth)},
     {0, "keep-recursion", NULL, "show each level of recursive calls in a tree", parse_flag,
      offsetof(Settings, keep_recursion)},

@@ -20,6 +20,8 @@ static const Option options[] = {
      offsetof(TopOptions, refresh)},
     {0, "window", "SECONDS", "how far back it looks (5)", parse_duration,
      offsetof(TopOptions, window)},
+    {0, "hide-kernel", NULL, "count time in the kernel as the function that entered it", parse_flag,
+     offsetof(TopOptions, filter.hide_kernel)},
     {0},
 };
 

@@ -217,8 +217,12 @@ static bool *find_hidden_calls(const Sieve *sieve) {
     VECTOR_FOR_EACH(range, &names->of_frame) {
         for (size_t level = 0; level < range->count; level++) {
             uint32_t function = names->calls.items[range->first + level].function;
-            hidden[range->first + level] = (sieve->marks_of_function[function] & MARK_HIDE) ||
-                                           (sieve->filter->no_inline && level + 1 < range->count);
+            const Module *module =
+                &sieve->profile->modules.items[names->functions.items[function].module];
+            hidden[range->first + level] =
+                (sieve->filter->hide_kernel && module->kind == MODULE_KERNEL) ||
+                (sieve->marks_of_function[function] & MARK_HIDE) ||
+                (sieve->filter->no_inline && level + 1 < range->count);
         }
     }
     return hidden;
@@ -235,8 +239,12 @@ Error *filter_apply(const Filter *filter, Profile **result, char **why_empty) {
                    filter->states || filter->since.kind || filter->until.kind ||
                    filter->focus.count || filter->ignore.count;
     Profile *profile = *result;
-    if (!profile->samples.count || !(selects || filter->hide.count || filter->no_inline))
+    if (!profile->samples.count ||
+        !(selects || filter->hide.count || filter->hide_kernel || filter->no_inline))
         return NULL;
+    if ((filter->since.kind || filter->until.kind) && !samples_have_times(profile))
+        return error_new(
+            "this profile's samples have no times, so --since and --until cannot work");
     SCOPED(sieve_deinit)
     Sieve sieve = {filter, profile, .test_of_thread = NEW_ARRAY(uint8_t, profile->threads.count),
                    .marks_of_function = NEW_ARRAY(uint8_t, profile->names.functions.count),

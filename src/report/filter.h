@@ -14,6 +14,7 @@ typedef struct {
     StringVector focus;  // only stacks with such a function
     StringVector ignore; // only stacks without
     StringVector hide;   // such functions leave the stacks, and their callers take their weight
+    bool hide_kernel;    // the same for the kernel's functions
     bool no_inline;      // the same for inlined calls
 } Filter;
 

@@ -66,7 +66,9 @@ void function_name_simplify(Buffer *out, const char *name, const char *arguments
         const char *end = NULL;
         if (symbol) {
             buffer_append(out, at, symbol);
-            at += symbol + text_starts_with(at + symbol, " <");
+            at += symbol;
+            if (text_starts_with(at, " <"))
+                buffer_append(out, at++, *arguments != 0);
             after_name = in_operator = true;
         } else if (*at == '(' && text_starts_with(at, ANONYMOUS)) {
             at += strlen(ANONYMOUS);

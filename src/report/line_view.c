@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     uint32_t function, file;
     bool inlined; // into a chosen function, and not chosen itself
-    uint64_t weight;
+    uint64_t self, total;
     size_t first, count;
 } Part;
 
@@ -39,7 +39,8 @@ static int compare_parts(const void *left, const void *right) {
     const Part *a = left, *b = right;
     if (a->inlined != b->inlined)
         return COMPARE(a->inlined, b->inlined);
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->first, b->first);
+    int order = a->inlined ? COMPARE(b->self, a->self) : COMPARE(b->total, a->total);
+    return order ? order : COMPARE(a->first, b->first);
 }
 
 // Adds the lines and parts, and gives each call its line, plus 1, and its part, plus 1.
@@ -94,7 +95,8 @@ static Error *listing_init(Listing *listing, const Profile *profile, const LineO
     for (size_t index = listing->lines.count; index-- > 0;) {
         const Line *line = &listing->lines.items[index];
         Part *part = &listing->parts.items[line->part];
-        part->weight = parts.items[line->part + 1].total.weight;
+        part->self += line->self.weight;
+        part->total = parts.items[line->part + 1].total.weight;
         part->first = index;
         part->count++;
         any_known |= line->number != 0;
@@ -105,7 +107,7 @@ static Error *listing_init(Listing *listing, const Profile *profile, const LineO
     for (; listing->parts.count > 1; listing->parts.count--) {
         const Part *last = &VECTOR_LAST(&listing->parts);
         if (!last->inlined ||
-            percent_of(last->weight, listing->parts.items[0].weight) >= options->threshold)
+            percent_of(last->self, listing->parts.items[0].total) >= options->threshold)
             break;
     }
     return NULL;
@@ -127,8 +129,8 @@ static void print_line(const Screen *screen, const Profile *profile, const Sourc
     }
     indent += number ? screen_print(screen, STYLE_DIM, "%5zu  ", number)
                      : screen_print(screen, STYLE_DIM, "%5s  ", "?");
-    screen_print_text(screen, line ? STYLE_PLAIN : STYLE_DIM, text_of_line(text, number),
-                      screen_room(screen, indent));
+    screen_print_start(screen, line ? STYLE_PLAIN : STYLE_DIM, text_of_line(text, number),
+                       screen_room(screen, indent));
     fputc('\n', screen->out);
 }
 
@@ -137,7 +139,7 @@ static void print_part_heading(const Screen *screen, const Profile *profile, con
     size_t used = screen_print_name(screen, STYLE_BOLD,
                                     names_function(&profile->names, part->function), screen->width);
     used += screen_print(screen, STYLE_DIM, "%s, %.1f%%%s", part->inlined ? " (inlined)" : "",
-                         percent_of(part->weight, profile_total_weight(profile)),
+                         percent_of(part->total, profile_total_weight(profile)),
                          part->file ? ", in " : "");
     screen_print_text(screen, STYLE_DIM, names_text(&profile->names, part->file),
                       screen_room(screen, used));

@@ -7,7 +7,7 @@
 typedef struct {
     const bool *chosen; // by function
     SourceFiles *sources;
-    double threshold; // inlined functions under this percentage of the chosen ones are left out
+    double threshold; // the least share of the chosen functions for an inlined one's own code
 } LineOptions;
 
 // Both fail if the functions have no line numbers.

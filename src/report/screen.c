@@ -81,15 +81,20 @@ static const char *advance(const char *at, const char *limit, size_t room) {
     return at;
 }
 
-char *screen_fit_text(const Screen *screen, const char *text, size_t room) {
+static char *fit(const Screen *screen, const char *text, size_t room, bool keep_end) {
     SCOPED_FREE char *clean = text_clean(text);
     if (room == UNLIMITED_WIDTH || screen_columns(clean) <= room)
         return TAKE(clean);
     const char *ellipsis = screen->glyphs->ellipsis;
     room -= MIN(room, screen_columns(ellipsis));
     const char *end = clean + strlen(clean);
-    int head = (int)(advance(clean, end, room / 2) - clean);
-    return memory_printf("%.*s%s%s", head, clean, ellipsis, advance(end, clean, room - room / 2));
+    size_t tail = keep_end ? room - room / 2 : 0;
+    int head = (int)(advance(clean, end, room - tail) - clean);
+    return memory_printf("%.*s%s%s", head, clean, ellipsis, advance(end, clean, tail));
+}
+
+char *screen_fit_text(const Screen *screen, const char *text, size_t room) {
+    return fit(screen, text, room, true);
 }
 
 char *screen_fit_name(const Screen *screen, const char *name, size_t room) {
@@ -109,6 +114,11 @@ char *screen_fit_name(const Screen *screen, const char *name, size_t room) {
 
 size_t screen_print_text(const Screen *screen, Style style, const char *text, size_t room) {
     SCOPED_FREE char *fitted = screen_fit_text(screen, text, room);
+    return put(screen, style, fitted);
+}
+
+size_t screen_print_start(const Screen *screen, Style style, const char *text, size_t room) {
+    SCOPED_FREE char *fitted = fit(screen, text, room, false);
     return put(screen, style, fitted);
 }
 

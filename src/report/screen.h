@@ -36,9 +36,10 @@ Screen screen_of(FILE *out);
 // Of valid UTF-8.
 size_t screen_columns(const char *text);
 
-// These give the columns that they took. Text that is not ours goes through the last two.
+// These give the columns that they took. Text that is not ours goes through the last three.
 size_t screen_print(const Screen *screen, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
 size_t screen_print_text(const Screen *screen, Style style, const char *text, size_t room);
+size_t screen_print_start(const Screen *screen, Style style, const char *text, size_t room);
 size_t screen_print_name(const Screen *screen, Style style, const char *name, size_t room);
 
 // Safe for a terminal and at most `room` columns wide. Text loses its middle. A function's name

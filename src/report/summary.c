@@ -79,6 +79,9 @@ static void print_run(const Screen *screen, const CallTree *tree, const Line *li
     size_t count = 0;
     uint32_t node = line->last;
     for (; node != line->first && count < MOST_CALLERS; node = nodes[node].parent) {
+        // Layers of inlined wrappers would crowd out the real callers.
+        if (nodes[nodes[node].parent].inlined && nodes[node].parent != line->first)
+            continue;
         CallLabel label = nodes[nodes[node].parent].label;
         SCOPED_FREE char *caller =
             screen_fit_name(screen, call_label_name(tree->profile, label), room);
@@ -154,9 +157,32 @@ static void choose_lines(const CallTree *tree, size_t budget, Lines *lines) {
         lay_out(tree, too_low, budget, lines);
 }
 
+// Every wait ends in the scheduler, which says nothing. The function that entered the kernel does.
+static void lift_waits_out_of_kernel(CallTree *tree) {
+    CallNode *nodes = tree->nodes.items;
+    SCOPED_FREE bool *has_user_code = NEW_ARRAY(bool, tree->nodes.count);
+    for (size_t index = 1; index < tree->nodes.count; index++) {
+        CallNode *node = &nodes[index];
+        const Module *module = call_label_module(tree->profile, node->label);
+        bool in_kernel = module && module->kind == MODULE_KERNEL;
+        has_user_code[index] = has_user_code[node->parent] || (module && !in_kernel);
+        if (!in_kernel || !has_user_code[index])
+            continue;
+        // What a node's children waited comes back to it when their turn comes.
+        uint64_t waited = node->total - node->by_state[STATE_RUNNING];
+        nodes[node->parent].self += waited;
+        node->self -= waited;
+        node->total -= waited;
+        node->by_state[STATE_RUNNABLE] = node->by_state[STATE_BLOCKED] = 0;
+    }
+    call_tree_end(tree);
+}
+
 static void print_tree(const Screen *screen, const Profile *profile) {
     SCOPED(call_tree_deinit) CallTree tree;
     call_tree_init(&tree, profile, RECURSION_FOLDED);
+    if (profile->recording.wall)
+        lift_waits_out_of_kernel(&tree);
     size_t budget =
         screen->height ? MAX(screen->height, LEAST_LINES + OTHER_LINES) - OTHER_LINES : MOST_LINES;
     budget = MIN(budget, MOST_LINES);

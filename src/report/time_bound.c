@@ -85,9 +85,6 @@ static uint64_t sample_time(const Recording *recording, TimeBound bound, uint64_
 
 Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound until,
                           TimeRange *range) {
-    if ((since.kind || until.kind) && !recording->duration)
-        return error_new(
-            "this profile's samples have no times, so --since and --until cannot work");
     if ((since.kind >= BOUND_CLOCK || until.kind >= BOUND_CLOCK) && !recording->start_clock)
         return error_new("this profile does not know the time of day; give --since and --until in "
                          "seconds from its start");
@@ -104,4 +101,12 @@ Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound
     if (since.kind && range->since > range->until)
         return error_new("--until is earlier than --since");
     return NULL;
+}
+
+bool samples_have_times(const Profile *profile) {
+    VECTOR_FOR_EACH(sample, &profile->samples) {
+        if (sample->time > profile->recording.start_time)
+            return true;
+    }
+    return false;
 }

@@ -24,7 +24,9 @@ Error *console_open(Console **result) {
     SCOPED_STREAM FILE *keys = fopen("/dev/tty", "re");
     if (!keys)
         return error_system(errno, "cannot read keys from /dev/tty");
-    setlocale(LC_CTYPE, "");
+    // Containers often name a locale that they lack.
+    if (!setlocale(LC_CTYPE, ""))
+        setlocale(LC_CTYPE, "C.UTF-8");
     SCREEN *terminal = newterm(NULL, stdout, keys);
     if (!terminal)
         return error_new("this terminal's type is unknown; set TERM, for example to xterm");

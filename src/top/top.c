@@ -29,6 +29,7 @@ typedef struct {
     atomic_int waiting;
     atomic_bool done;
     // The viewer's own.
+    const Filter *filter;
     Window window;
     Browser browser;
     Console *console;
@@ -62,7 +63,10 @@ static void print_list(const Profile *profile) {
 }
 
 static Error *take_profile(Top *top, Profile *part) {
+    SCOPED_FREE char *why_empty = NULL;
+    Error *error = filter_apply(top->filter, &part, &why_empty);
     window_add(&top->window, part);
+    TRY(error);
     if (top->state.paused)
         return NULL;
     Profile *sum = NULL;
@@ -111,10 +115,11 @@ static Error *sample(Top *top, Session *session, uint64_t refresh, bool *ended) 
     for (uint64_t next = clock_now() + refresh; !top->done;) {
         SessionStep step = {0};
         TRY(session_step(session, next, &step));
-        *ended = step.ended;
         if (step.signal == SIGWINCH)
             TRY(post(top, NULL));
-        else if (step.ended || (step.signal && step.signal != SIGUSR1 && step.signal != SIGUSR2))
+        *ended = step.ended || step.signal == SIGINT || step.signal == SIGQUIT ||
+                 step.signal == SIGTERM || step.signal == SIGHUP;
+        if (*ended)
             break;
         if (clock_now() >= next) {
             session_cut(session, post, top);
@@ -137,7 +142,10 @@ static void top_deinit(Top *top) {
 
 Error *top_run(Session *session, const TopOptions *options, bool *ended) {
     SCOPED(top_deinit)
-    Top top = {{-1, -1}, {-1, -1}, .window.limit = MAX(options->window / options->refresh, 1)};
+    Top top = {{-1, -1},
+               {-1, -1},
+               .filter = &options->filter,
+               .window.limit = MAX(options->window / options->refresh, 1)};
     if (pipe2(top.messages, O_CLOEXEC) != 0 || pipe2(top.viewer_done, O_CLOEXEC) != 0)
         return error_system(errno, "cannot make a pipe");
     SCOPED(worker_destroy_scoped) Worker *viewer = NULL;

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "record/session.h"
+#include "report/filter.h"
 
 typedef struct {
     uint64_t refresh;
     uint64_t window; // how far back the view looks
+    Filter filter;
 } TopOptions;
 
-// Finishes the session, and leaves the last list on the screen. `*ended` tells whether the target
-// or the duration ended it, and not a person.
+// Finishes the session, and leaves the last list on the screen. `*ended` tells whether the target,
+// the duration or a signal ended it, and not a key or a failure.
 MUST_USE Error *top_run(Session *session, const TopOptions *options, bool *ended);

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "report/diff.h"
 #include "report/function_name.h"
 #include "report/summary.h"
 #include "report/time_bound.h"
@@ -11,7 +12,7 @@ static void names_lose_their_types_and_keep_their_meaning(UNUSED void **state) {
         {"std::map<a, b> ns::make<a, b>(a&&)", "ns::make<>"},
         {"(anonymous namespace)::Lexer::next[abi:cxx11]()", "Lexer::next"},
         {"a::operator<(a const&) const", "a::operator<"},
-        {"std::ostream& std::operator<< <char>(std::ostream&, char)", "std::operator<<<>"},
+        {"std::ostream& std::operator<< <char>(std::ostream&, char)", "std::operator<< <>"},
         {"F<int>::operator()(int) const", "F<>::operator()"},
         {"P<int>::operator->() const", "P<>::operator->"},
         {"P<int>::operator bool() const", "P<>::operator bool"},
@@ -89,6 +90,27 @@ static void a_summary_of_many_equal_processes_shows_a_screenful(UNUSED void **st
     assert_null(strstr(text, "job30"));
 }
 
+// Two functions, each with one row that sums its samples, as pprof has them.
+static Profile *summed_profile(uint64_t first, uint64_t second) {
+    Profile *profile = profile_create();
+    profile_describe(profile, &(Recording){.interval = MILLISECOND, .duration = SECOND});
+    for (uint64_t address = 1; address <= 2; address++) {
+        uint32_t frame = profile_intern_frame(profile, (Frame){address});
+        profile_add_sample(profile, (Sample){.weight = address == 1 ? first : second,
+                                             .stack = profile_intern_stack(profile, 0, frame)});
+    }
+    profile_complete_names(profile);
+    return profile;
+}
+
+static void summed_samples_are_not_taken_for_noisy_ones(UNUSED void **state) {
+    SCOPED_PROFILE Profile *old = summed_profile(SECOND, SECOND);
+    SCOPED_PROFILE Profile *new = summed_profile(SECOND / 2, 3 * SECOND / 2);
+    SCOPED(diff_deinit) Diff diff = {0};
+    assert_ok(diff_init(&diff, old, new, false));
+    assert_fails_with(diff_find_regression(&diff, 5), "0x2 (+25.0%)");
+}
+
 int main(void) {
     setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
     const struct CMUnitTest tests[] = {
@@ -96,6 +118,7 @@ int main(void) {
         cmocka_unit_test(dates_are_local_unless_they_have_a_zone),
         cmocka_unit_test(a_time_of_day_falls_on_the_day_of_the_recording),
         cmocka_unit_test(a_summary_of_many_equal_processes_shows_a_screenful),
+        cmocka_unit_test(summed_samples_are_not_taken_for_noisy_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
