@@ -7,7 +7,7 @@
 #include "export/html.h"
 #include "report/diff_view.h"
 
-enum { LINES_BESIDE_TABLE = 11, NOISE_ROWS = 10 };
+enum { LINES_BESIDE_TABLE = 12, NOISE_ROWS = 10 };
 
 typedef struct {
     bool normalize;

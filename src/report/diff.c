@@ -8,6 +8,9 @@
 #include "report/time_bound.h"
 #include "report/totals.h"
 
+#define MOST_OF_GAIN 0.7
+#define NEARLY_ALL 0.95
+
 enum { NOISE_DEVIATIONS = 3, MOST_NAMED = 5 };
 
 typedef struct {
@@ -141,11 +144,34 @@ static int compare_gains(const void *left, const void *right) {
     return COMPARE(change_gain(&b->self), change_gain(&a->self));
 }
 
-Error *diff_find_regression(const Diff *diff, double percent) {
-    SCOPED_VECTOR VECTOR(DiffRow) guilty = {0};
+static const DiffRow *largest_gain(const Diff *diff) {
     const DiffRow *worst = diff->rows.items;
-    VECTOR_FOR_EACH(row, &diff->rows) {
+    VECTOR_FOR_EACH(row, &diff->rows)
         worst = compare_gains(row, worst) < 0 ? row : worst;
+    return worst;
+}
+
+const DiffRow *diff_find_slower_caller(const Diff *diff) {
+    const DiffRow *worst = largest_gain(diff), *smallest = NULL;
+    double most = MOST_OF_GAIN * fmax(change_gain(&worst->self), change_gain(&diff->whole));
+    VECTOR_FOR_EACH(row, &diff->rows) {
+        const Change *total = &row->total;
+        if (change_gain(total) <= fmax(most, total->noise))
+            continue;
+        double size = smallest ? smallest->total.weight[DIFF_NEW] : INFINITY;
+        if (total->weight[DIFF_NEW] < size || (total->weight[DIFF_NEW] == size && row == worst))
+            smallest = row;
+    }
+    // One that holds nearly everything, as main does, tells nobody anything.
+    bool is_telling =
+        smallest && smallest->total.weight[DIFF_NEW] < NEARLY_ALL * diff->whole.weight[DIFF_NEW];
+    return is_telling && smallest != worst ? smallest : NULL;
+}
+
+static Error *describe_regression(const Diff *diff, double percent) {
+    SCOPED_VECTOR VECTOR(DiffRow) guilty = {0};
+    const DiffRow *worst = largest_gain(diff);
+    VECTOR_FOR_EACH(row, &diff->rows) {
         if (exceeds(diff, &row->self, percent))
             VECTOR_PUSH(&guilty, *row);
     }
@@ -166,4 +192,12 @@ Error *diff_find_regression(const Diff *diff, double percent) {
     }
     return error_new("regression: %s gained more than %g%% of the old total",
                      buffer_as_string(&list), percent);
+}
+
+Error *diff_find_regression(const Diff *diff, double percent) {
+    Error *regression = describe_regression(diff, percent);
+    const DiffRow *caller = regression ? diff_find_slower_caller(diff) : NULL;
+    return caller ? error_cure(regression, "look at %s (%+.1f%% with its callees)", caller->name,
+                               diff_percent(diff, &caller->total))
+                  : regression;
 }

@@ -46,6 +46,10 @@ static inline double diff_percent(const Diff *diff, const Change *change) {
     return 100 * change_gain(change) / diff->whole.weight[DIFF_OLD];
 }
 
+// A slowdown often shows in the self weight of a helper that everything calls. This finds the
+// smallest function that holds most of it with its callees, if that is another; else NULL.
+const DiffRow *diff_find_slower_caller(const Diff *diff);
+
 // Says what gained more than `percent` of the old total, beyond noise: a function's self weight,
 // or else the whole. NULL if nothing did.
 MUST_USE Error *diff_find_regression(const Diff *diff, double percent);

@@ -86,9 +86,14 @@ void diff_view_print(const Screen *screen, const Diff *diff, const DiffViewOptio
     if (entries.count > shown)
         screen_print(screen, STYLE_DIM, "%s more left out; see --limit\n",
                      text_of_count(entries.count - shown).text);
-    if (!real)
+    const DiffRow *caller = options->order == ORDER_SELF ? diff_find_slower_caller(diff) : NULL;
+    if (caller) {
+        screen_print(screen, STYLE_DIM, "Most of the gain is within this, counting its callees:\n");
+        print_change(screen, diff, &caller->total, caller->name, caller->kernel ? " [k]" : "");
+    } else if (!real) {
         screen_print(screen, STYLE_PLAIN, "No function changed by more than sampling noise%s.\n",
                      options->threshold > 0 ? " and the threshold" : "");
+    }
 }
 
 static void put_change(json_object *parent, const char *key, const Diff *diff,

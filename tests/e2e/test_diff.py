@@ -54,6 +54,13 @@ def test_a_slowdown_spread_over_many_functions_fails(diff):
     diff(new, old, "--fail-above", 5)
 
 
+def test_a_slowdown_inside_a_shared_helper_names_its_caller(diff):
+    old = {"load;spin": 500, "store;spin": 300, "flush;spin": 200}
+    done = diff(old, {**old, "store;spin": 400}, "--fail-above", 5, status=3)
+    assert "spin (+10.0%)" in done.stderr and "look at store" in done.stderr
+    assert done.stdout.endswith(" store\n")
+
+
 def test_nothing_to_compare_is_a_failure_and_not_a_pass(diff):
     done = diff({"a": 1}, {"a": 1}, "--process", "typo", "--fail-above", 5, status=1)
     assert "no samples" in done.stderr
