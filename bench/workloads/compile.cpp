@@ -18,7 +18,7 @@
 #include <vector>
 
 #ifndef KINDS
-#define KINDS 6
+#define KINDS 2
 #endif
 
 template <int Kind> struct Record {

@@ -9,11 +9,15 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
 
+static inline uint64_t time_of(struct timespec time) {
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 // 0 if the clock cannot be read, as that of a thread that has ended.
 static inline uint64_t clock_read(clockid_t clock) {
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return time_of(now);
 }
 
 static inline uint64_t clock_now(void) {

@@ -12,10 +12,12 @@
     X(top) \
     X(view) \
     X(export) \
+    X(merge) \
     X(stack) \
     X(crxprof) \
     X(eu_stacktrace) \
     X(symbolize) \
+    X(serve) \
     /* end */
 // clang-format on
 

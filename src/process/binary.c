@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "process/mapped_file.h"
@@ -112,6 +113,14 @@ static Error *find_object(BinaryStore *store, const MapEvent *map, Object **obje
                      map->path);
 }
 
+// For lack of a build id.
+static bool was_replaced(const BinaryStore *store, const MapEvent *map, const char *path) {
+    struct stat status;
+    return text_ends_with(map->path, DELETED) ||
+           (store->recorded_clock && stat(path, &status) == 0 &&
+            time_of(status.st_mtim) > store->recorded_clock);
+}
+
 Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
     SCOPED_FREE char *path = plain_path(map->path);
     MapEvent plain = *map;
@@ -121,18 +130,18 @@ Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
     if (known)
         return known;
     Object *object = NULL;
-    // With no build id to check, whatever now has a deleted file's name is some other file.
-    Error *failure = !has_build_id(map) && strcmp(path, map->path) != 0
-                         ? error_new("%s was deleted, and its build id is not known", path)
-                         : find_object(store, &plain, &object);
+    Error *failure = find_object(store, &plain, &object);
+    if (object && !has_build_id(map) && !object->root && was_replaced(store, map, path)) {
+        object_release(TAKE(object));
+        failure =
+            error_new("%s has changed since it was recorded; put the old one in a --sysroot", path);
+    }
     return add(store, key, &plain, object, failure);
 }
 
 // A file can be rewritten in place, so its inode alone does not tell its contents.
 static uint64_t key_of_version(const MapEvent *map, const struct stat *status) {
-    uint64_t version =
-        hash_pair((uint64_t)status->st_mtim.tv_sec << 30 | (uint64_t)status->st_mtim.tv_nsec,
-                  (uint64_t)status->st_size);
+    uint64_t version = hash_pair(time_of(status->st_mtim), (uint64_t)status->st_size);
     return has_build_id(map) ? key_of(map) : hash_pair(key_of(map), version);
 }
 

@@ -38,6 +38,8 @@ typedef struct {
     Finder *finder;
     Map binaries; // by a hash of what identifies the file
     uint32_t last_id;
+    // If not 0: a file that is newer than this, in ns since 1970, is not one that was recorded.
+    uint64_t recorded_clock;
 } BinaryStore;
 
 void binary_store_init(BinaryStore *store, Finder *finder);

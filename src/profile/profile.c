@@ -155,6 +155,13 @@ static void count_sample(Health *health, const Sample *sample) {
     health->weight[sample->state] += sample->weight;
 }
 
+void health_add(Health *sum, const Health *part) {
+    _Static_assert(sizeof(Health) % sizeof(uint64_t) == 0, "every field is a counter");
+    uint64_t *counters = (uint64_t *)sum;
+    for (size_t index = 0; index < sizeof(Health) / sizeof(uint64_t); index++)
+        counters[index] += ((const uint64_t *)part)[index];
+}
+
 void profile_add_sample(Profile *profile, Sample sample) {
     VECTOR_PUSH(&profile->samples, sample);
     count_sample(&profile->health, &sample);

@@ -49,6 +49,8 @@ typedef struct {
     uint64_t accounted_cpu; // the CPU time that the kernel charged the target meanwhile, or 0
 } Health;
 
+void health_add(Health *sum, const Health *part);
+
 // Something that the user should know about this profile.
 typedef struct {
     const char *text;

@@ -52,6 +52,7 @@ static const UnwindResult *deliver(void *context, const Event *event) {
         charge(pipeline, tracker_thread(tracker, event->pid, event->tid), event);
         break;
     case EVENT_MAP:
+        tracker->binaries.recorded_clock = pipeline->source->written_clock;
         tracker_map(tracker, event->pid, &event->map, event->time);
         break;
     case EVENT_FORK:

@@ -27,6 +27,8 @@ struct Source {
     // `interval`. An interval of 0 means that it varies, and the mean weight stands for it.
     Recording recording;
     KernelIdentity kernel;
+    // When a file was written on this machine, in ns since 1970, or 0. See BinaryStore.
+    uint64_t written_clock;
     bool live;       // its processes can be looked up in /proc
     bool ended;      // the file is read, or every target has gone
     double progress; // through a file, from 0 to 1

@@ -1,0 +1,44 @@
+#include "profile/merge.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "export/export.h"
+
+typedef struct {
+    const char *output;
+    ReadingSettings reading;
+} Settings;
+
+static const Option options[] = {
+    {'o', "output", "OUT", "the .spoor file to write", parse_text, offsetof(Settings, output)},
+    {0},
+};
+
+static Error *run(void *context, char **operands, int *status) {
+    Settings *settings = context;
+    if (!*operands || !settings->output)
+        return usage_error(status, error_new("give the profiles to merge, and -o OUT"));
+    SCOPED(merger_deinit) Merger merger = {0};
+    merger_init(&merger);
+    for (char **path = operands; *path; path++) {
+        SCOPED_PROFILE Profile *part = NULL;
+        TRY(cli_read_profile(&settings->reading, *path, &part));
+        TRY(error_context(merger_add(&merger, part), "%s", *path));
+    }
+    const ExportFormat *format;
+    TRY(export_find_format("spoor", NULL, &format));
+    return export_profile(merger.profile, format, &(ExportOptions){0}, settings->output);
+}
+
+const Command merge_command = {
+    .name = "merge",
+    .summary = "add profiles together",
+    .operands = "FILE... -o OUT",
+    .description =
+        "Adds profiles of any format, machine, build and rate into one .spoor file, each\n"
+        "sample weighing the time that it stands for. They must be of one kind of event.",
+    .examples = "spoor merge run1.spoor run2.spoor perf.data -o all.spoor\n"
+                "spoor merge /var/lib/spoor --since 02:00 --until 02:30 -o night.spoor\n",
+    .groups = {{"Options", options, 0}, READING_GROUPS(offsetof(Settings, reading))},
+    .settings_size = sizeof(Settings),
+    .run = run,
+};
