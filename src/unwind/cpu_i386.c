@@ -9,7 +9,7 @@
 
 // From sp to the general registers, which follow four segment registers. The old frame has the
 // signal's number before them; the new one has three arguments, a siginfo and a ucontext's head.
-enum { FRAME_REGISTERS = 4 + 16, RT_FRAME_REGISTERS = 12 + 128 + 20 + 16, RET = 0xc3 };
+enum { FRAME_REGISTERS = 4 + 16, RT_FRAME_REGISTERS = 12 + 128 + 20 + 16 };
 
 static const uint8_t sigcontext[] = {I386_EDI,    I386_ESI,    I386_EBP, I386_ESP,
                                      I386_EBX,    I386_EDX,    I386_ECX, I386_EAX,
@@ -17,7 +17,7 @@ static const uint8_t sigcontext[] = {I386_EDI,    I386_ESI,    I386_EBP, I386_ES
 
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     Bytes code = tables_bytes_at(tables, address);
-    if (!code.size || code.data[0] == RET) // the end of whatever comes before
+    if (!code.size)
         return false;
     Bytes next = bytes_slice(code, 1, code.size - 1);
     if (code_starts_with(next, RT_SIGNAL_RETURN) || code_starts_with(code, RT_SIGNAL_RETURN))

@@ -6,7 +6,7 @@
 #define CONTEXT_RETURN "\x48\x89\xdc\x48\x8b\x3c\x24"
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
-enum { SYSCALL_OFFSET = 7, UCONTEXT_REGISTERS = 40, RET = 0xc3 };
+enum { SYSCALL_OFFSET = 7, UCONTEXT_REGISTERS = 40 };
 
 static const uint8_t sigcontext[] = {X86_64_R8,  X86_64_R9,  X86_64_R10, X86_64_R11, X86_64_R12,
                                      X86_64_R13, X86_64_R14, X86_64_R15, X86_64_RDI, X86_64_RSI,
@@ -22,7 +22,7 @@ static bool is_in_sigreturn(const UnwindTables *tables, uint64_t address, Bytes 
 
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     Bytes code = tables_bytes_at(tables, address);
-    if (!code.size || code.data[0] == RET) // the end of whatever comes before
+    if (!code.size)
         return false;
     Bytes next = bytes_slice(code, 1, code.size - 1);
     if (code_starts_with(next, SIGNAL_RETURN) || code_starts_with(code, SIGNAL_RETURN) ||

@@ -1,123 +1,13 @@
 #include "unwind/fallback.h"
 
-#include "base/map.h"
-#include "unwind/fde.h"
+#include "unwind/evidence.h"
 #include "unwind/go.h"
 #include "unwind/roots.h"
-#include "unwind/trace.h"
 
 enum { SCAN_WORDS = 1024, SMALL_FRAME_WORDS = 48, TRIAL_LIMIT = 12 };
 
 // An attempt that found no caller.
 #define DECLINED ((StackEnd)(WALK_ON + 1))
-
-// The frame whose caller is sought.
-typedef struct {
-    Walk *walk;
-    UnwindFrame frame;
-    bool is_caller;
-    const UnwindTables *tables;
-    Code code;
-    bool ran_out; // some attempt needed bytes that we do not have
-} Search;
-
-typedef struct {
-    uint64_t pc, sp, fp;
-} Caller;
-
-// What a trace found, in the shape of a rule so that the cache can keep it.
-typedef struct {
-    CompactRule rule;
-    unsigned verdict;
-} Finding;
-
-static bool recall(const Search *search, uint64_t key, Finding *finding) {
-    const CacheSlot *slot = cache_probe(search->walk->cache, key);
-    *finding = (Finding){slot->rule, slot->rule.kind >> 4};
-    finding->rule.kind &= 15;
-    return slot->key;
-}
-
-static void remember(const Search *search, uint64_t key, Finding finding) {
-    finding.rule.kind |= finding.verdict << 4;
-    cache_put(search->walk->cache, key, finding.rule);
-}
-
-static uint64_t key_of_frame(const Search *search) {
-    return cache_key(search->tables, search->frame.address - search->code.region->bias);
-}
-
-static Finding trace_frame(Search *search) {
-    Finding finding = {0};
-    uint64_t key = search->tables ? hash_pair(key_of_frame(search), 0) : 0;
-    if (key && recall(search, key, &finding))
-        return finding;
-    finding.verdict =
-        trace_to_return(&search->code, frame_pc(&search->frame), search->is_caller, &finding.rule);
-    if (key)
-        remember(search, key, finding);
-    return finding;
-}
-
-// Whether a call to `entry` can lead to this frame, and with how much more on the stack.
-static Finding trace_callee(Search *search, uint64_t entry) {
-    const CodeRegion *region = walk_find_region(search->walk, entry);
-    const UnwindTables *tables = walk_tables(search->walk, region);
-    if (!search->tables || !tables)
-        return (Finding){.verdict = REACH_MAYBE};
-    Finding finding = {0};
-    uint64_t key = hash_pair(key_of_frame(search), cache_key(tables, entry - region->bias));
-    if (recall(search, key, &finding))
-        return finding;
-    Code code;
-    uint32_t depth = 0;
-    code_init(&code, search->walk->target, region, search->code.arch);
-    Fde fde;
-    uint64_t bias = search->code.region->bias;
-    if (fde_find(search->tables, search->frame.address - bias, &fde)) { // its start is nearer
-        Reach reach = trace_from_entry(&code, entry, fde.start + bias, false, &depth);
-        finding.verdict = MIN(reach, REACH_AT_SOME_DEPTH);
-    } else {
-        finding.verdict =
-            trace_from_entry(&code, entry, frame_pc(&search->frame), search->is_caller, &depth);
-    }
-    finding.rule.cfa_offset = depth;
-    remember(search, key, finding);
-    return finding;
-}
-
-// The kind of call that a return address follows. A planted one counts as an indirect call's.
-static CallKind call_before(Search *search, uint64_t pc, bool reads_jit_code, uint64_t *entry) {
-    Walk *walk = search->walk;
-    const CodeRegion *region = walk_find_region(walk, pc - 1);
-    const UnwindTables *tables = walk_tables(walk, region);
-    if (!region)
-        return CALL_NONE;
-    if (!tables && !reads_jit_code)
-        return CALL_UNREADABLE;
-    Code code;
-    code_init(&code, walk->target, region, search->code.arch);
-    CallKind kind = code_call_before(&code, pc, entry);
-    if (kind != CALL_NONE || !tables)
-        return kind;
-    const FullRule *rule = cache_full_rule(walk->cache, tables, pc - 1 - region->bias);
-    return rule && rule->was_not_called ? CALL_INDIRECT : CALL_NONE;
-}
-
-// How likely it is that `caller` made the call that this frame is in.
-static Reach judge(Search *search, const Caller *caller, bool reads_jit_code) {
-    uint64_t entry;
-    CallKind kind = call_before(search, caller->pc, reads_jit_code, &entry);
-    if (kind == CALL_NONE || (kind == CALL_UNREADABLE && reads_jit_code))
-        return REACH_NEVER;
-    if (kind != CALL_DIRECT)
-        return REACH_MAYBE;
-    Finding finding = trace_callee(search, entry);
-    unsigned pushed =
-        search->walk->cpu->link_register == NO_REGISTER ? search->walk->arch->word_size : 0;
-    bool is_at_depth = search->frame.sp + finding.rule.cfa_offset + pushed == caller->sp;
-    return finding.verdict == REACH_SURELY && !is_at_depth ? REACH_AT_OTHER_DEPTH : finding.verdict;
-}
 
 static bool find_caller(Search *search, CompactRule rule, Caller *caller) {
     StackEnd end = walk_apply_compact(search->walk, rule, &caller->pc, &caller->sp, &caller->fp);
@@ -152,17 +42,20 @@ static StackEnd put_on_trial(Search *search, const Caller *caller) {
 static StackEnd try_certain_rule(Search *search, CompactRule rule) {
     Caller caller;
     uint64_t entry;
-    if (!find_caller(search, rule, &caller) ||
-        call_before(search, caller.pc, false, &entry) == CALL_NONE)
+    if (!find_caller(search, rule, &caller))
         return DECLINED;
-    return push(search, &caller, rule.kind == RULE_FROM_FP ? FRAME_BY_POINTER : FRAME_GUESSED);
+    bool is_by_pointer = rule.fp_offset && caller.sp + (uint64_t)rule.fp_offset == search->frame.fp;
+    // An interpreter may push a return address and jump, so a JIT's need not follow a call.
+    if (evidence_call(search, caller.pc, false, &entry) == CALL_NONE)
+        return DECLINED;
+    return push(search, &caller, is_by_pointer ? FRAME_BY_POINTER : FRAME_GUESSED);
 }
 
 static StackEnd try_doubtful_rule(Search *search, CompactRule rule) {
     Caller caller;
     if (!find_caller(search, rule, &caller))
         return DECLINED;
-    Reach reach = judge(search, &caller, true);
+    Reach reach = evidence_reach(search, &caller, true);
     if (reach == REACH_SURELY)
         return push(search, &caller, FRAME_GUESSED);
     return reach >= REACH_PERHAPS ? put_on_trial(search, &caller) : DECLINED;
@@ -180,11 +73,13 @@ static StackEnd try_frame_pointer(Search *search) {
     Caller caller;
     if (!search->is_caller && stack_read_word(&walk->stack, frame->sp, &top) && top == frame->fp) {
         rule.kind = RULE_FROM_SP;
-        if (find_caller(search, rule, &caller) && judge(search, &caller, false) != REACH_NEVER)
+        if (find_caller(search, rule, &caller) &&
+            evidence_reach(search, &caller, false) != REACH_NEVER)
             return push(search, &caller, FRAME_BY_POINTER);
         rule.kind = RULE_FROM_FP;
     }
-    if (!find_caller(search, rule, &caller) || judge(search, &caller, false) == REACH_NEVER)
+    if (!find_caller(search, rule, &caller) ||
+        evidence_reach(search, &caller, false) == REACH_NEVER)
         return DECLINED;
     return push(search, &caller, FRAME_BY_POINTER);
 }
@@ -193,7 +88,7 @@ static StackEnd try_frame_pointer(Search *search) {
 static bool calls_kin(Search *search, uint64_t return_address) {
     uint64_t entry;
     const CodeRegion *region = search->code.region;
-    return call_before(search, return_address, true, &entry) == CALL_DIRECT &&
+    return evidence_call(search, return_address, true, &entry) == CALL_DIRECT &&
            entry - region->start < region->end - region->start &&
            !cache_full_rule(search->walk->cache, search->tables, entry - region->bias);
 }
@@ -221,7 +116,7 @@ static StackEnd scan(Search *search, unsigned trusted_words) {
         if ((is_far && words >= trusted_words) || !stack_read_word(&walk->stack, place, &caller.pc))
             break;
         caller.pc &= walk->cpu->code_mask;
-        Reach reach = judge(search, &caller, true);
+        Reach reach = evidence_reach(search, &caller, true);
         if (reach == REACH_SURELY) {
             candidates[0] = caller;
             count = 1;
@@ -247,51 +142,59 @@ static CompactRule entry_rule(const Walk *walk) {
 }
 
 static StackEnd search_file_code(Search *search) {
-    Finding traced = trace_frame(search);
-    bool is_certain = traced.verdict == TRACE_CERTAIN;
-    StackEnd end = is_certain ? try_certain_rule(search, traced.rule) : DECLINED;
+    CompactRule rule;
+    Certainty certainty = TRACE_NO_RETURN;
+    evidence_rule(search, &rule, &certainty);
+    StackEnd end = certainty == TRACE_CERTAIN ? try_certain_rule(search, rule) : DECLINED;
     if (end != DECLINED)
         return end;
     if (roots_hold_frame(search->walk))
         return END_COMPLETE;
-    if (is_certain)
+    if (certainty == TRACE_CERTAIN)
         return search->ran_out ? END_TRUNCATED : scan(search, SMALL_FRAME_WORDS);
-    if (traced.verdict == TRACE_LOST_SP)
+    if (certainty == TRACE_LOST_SP)
         return scan(search, 0);
     // A function that keeps a frame pointer has set it by the time it makes a call.
     if (search->is_caller)
         end = try_frame_pointer(search);
-    if (end == DECLINED && traced.verdict == TRACE_DOUBTFUL)
-        end = try_doubtful_rule(search, traced.rule);
+    if (end == DECLINED && certainty == TRACE_DOUBTFUL)
+        end = try_doubtful_rule(search, rule);
     if (end == DECLINED && !search->is_caller)
         end = try_frame_pointer(search);
     return end == DECLINED ? scan(search, SMALL_FRAME_WORDS) : end;
 }
 
-// A JIT's code costs a system call to read, and its callers nearly always keep frame pointers.
-static StackEnd search_other_code(Search *search) {
-    StackEnd end = search->is_caller ? try_frame_pointer(search) : DECLINED;
-    if (end != DECLINED)
-        return end;
-    if (search->code.region && code_bytes(&search->code, frame_pc(&search->frame)).size) {
-        Finding traced = trace_frame(search);
-        if (traced.verdict == TRACE_CERTAIN)
-            end = try_certain_rule(search, traced.rule);
-        else if (traced.verdict == TRACE_DOUBTFUL)
-            end = try_doubtful_rule(search, traced.rule);
-    } else if (!search->is_caller) {
-        end = try_doubtful_rule(search, entry_rule(search->walk));
-    }
-    return end == DECLINED && !search->is_caller ? try_frame_pointer(search) : end;
+// HotSpot's interpreter moves its caller's sp down to make room for locals, and keeps the old one
+// just below its frame record. This says by how much.
+static uint32_t interpreters_extension(const Search *search) {
+    enum { LARGEST_EXTENSION = 4096 };
+    const Walk *walk = search->walk;
+    unsigned word_size = walk->arch->word_size;
+    uint64_t sp = search->frame.sp;
+    uint64_t old_sp;
+    if (!search->is_caller || walk_frame(walk)[-1].fp + 2 * word_size != sp ||
+        walk_tables(walk, walk_find_region(walk, walk_frame(walk)[-1].address)) ||
+        !stack_read_word(&walk->stack, sp - 3 * word_size, &old_sp))
+        return 0;
+    return old_sp - sp < LARGEST_EXTENSION && old_sp % word_size == 0 ? (uint32_t)(old_sp - sp) : 0;
 }
 
-static void search_init(Search *search, Walk *walk) {
-    search->walk = walk;
-    search->frame = *walk_frame(walk);
-    search->is_caller = search->frame.flags & FRAME_IS_CALLER;
-    search->tables = walk_tables(walk, walk->region);
-    search->ran_out = false;
-    code_init(&search->code, walk->target, walk->region, walk->sampled->arch);
+// Some JITs keep no frame pointers, and then fp would lead past their frames to an outer one.
+static StackEnd search_other_code(Search *search) {
+    CompactRule rule = entry_rule(search->walk);
+    Certainty certainty = TRACE_DOUBTFUL;
+    evidence_rule(search, &rule, &certainty);
+    StackEnd end = DECLINED;
+    if (certainty == TRACE_CERTAIN) {
+        CompactRule extended = rule;
+        extended.cfa_offset += rule.kind == RULE_FROM_SP ? interpreters_extension(search) : 0;
+        end = try_certain_rule(search, extended);
+        if (end == DECLINED && extended.cfa_offset != rule.cfa_offset)
+            end = try_certain_rule(search, rule);
+    } else if (certainty == TRACE_DOUBTFUL && !search->is_caller) {
+        end = try_doubtful_rule(search, rule);
+    }
+    return end == DECLINED ? try_frame_pointer(search) : end;
 }
 
 StackEnd fallback_scan(Walk *walk, StackEnd otherwise) {

@@ -1,7 +1,6 @@
 #include "unwind/trace.h"
 
-// Code in a file is traced once for each address, but a JIT's for each sample.
-enum { FILE_BUDGET = 3000, JIT_BUDGET = 100, PENDING_LIMIT = 48, VISITED_SLOTS = 512 };
+enum { INSTRUCTION_BUDGET = 3000, PENDING_LIMIT = 48, VISITED_SLOTS = 512 };
 enum { LARGEST_OFFSET = 1 << 23 };
 
 typedef enum { FROM_NOWHERE, FROM_SP, FROM_FP, FROM_LINK } Origin;
@@ -90,7 +89,7 @@ static void note_call(Path *path, uint64_t callee) {
 
 static void tracer_init(Tracer *tracer, Code *code, uint64_t pc) {
     tracer->code = code;
-    tracer->budget = code->region->tables ? FILE_BUDGET : JIT_BUDGET;
+    tracer->budget = INSTRUCTION_BUDGET;
     tracer->is_partial = false;
     tracer->path = (Path){pc, {FROM_SP}, .fp.now = {FROM_FP}, .link.now = {FROM_LINK}};
     tracer->pending_count = 0;
@@ -120,7 +119,8 @@ static bool advance(Tracer *tracer, const Instruction *instruction) {
     apply_effects(path, instruction);
     path->pc += instruction->size;
     // Padding after a call is the usual sign that the call never returns and the function is over.
-    path->is_doubtful |= path->just_called && flow == FLOW_PADDING;
+    // JITs pad calls for reasons of their own.
+    path->is_doubtful |= path->just_called && flow == FLOW_PADDING && tracer->code->region->tables;
     path->just_called = false;
     if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
         follow_later(tracer, target);

@@ -63,12 +63,20 @@ static StackEnd end_for_lack_of_memory(const Walk *walk, uint64_t address, bool 
     return is_past_top || address < STACK_PAGE_SIZE ? END_BROKEN : END_TRUNCATED;
 }
 
+static bool is_at_return(const Walk *walk) {
+    const UnwindFrame *frame = walk_frame(walk);
+    Bytes code = tables_bytes_at(walk->region->tables, frame->address - walk->region->bias);
+    return !(frame->flags & FRAME_IS_CALLER) && walk->cpu->decode(code).flow == FLOW_RETURN;
+}
+
 static StackEnd step_by_full_rule(Walk *walk) {
     UnwindFrame *frame = walk_frame(walk);
     const FullRule *found = full_rule_of(walk, frame);
     if (!found)
         return END_BROKEN;
     FullRule rule = *found;
+    if (rule.was_not_called && is_at_return(walk)) // the end of whatever comes before
+        return fallback_step(walk);
     if (rule.was_not_called) {
         frame->address = frame_pc(frame);
         frame->flags &= ~FRAME_IS_CALLER;

@@ -5,6 +5,7 @@ import platform
 import random
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -272,3 +273,28 @@ def test_go_across_stacks(go_program, record, source, name, caller, switch):
         "runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "[truncated]"}
     if source == "ptrace":
         assert profile.count("runtime.goexit", caller, switch) >= profile.count(switch) / 2, profile
+
+
+def test_javascript_keeps_its_native_callers(record, source, scratch):
+    script = """
+        function inner(n) { return JSON.stringify(Array.from({length: n}, Math.random)).length; }
+        while (process.cpuUsage().user < 300e3) [100, 200].map(inner);"""
+    profile = record("node", "--single-threaded", "-e", script, source=source, cwd=scratch)
+    ends = profile.info["ends"]
+    assert ends["broken"] <= 0.03 * ends["complete"] and ends["complete"] > 50, profile
+
+
+@x86_only
+@pytest.mark.parametrize("pointers", ["+PreserveFramePointer", "-PreserveFramePointer"])
+def test_java_skips_no_method(record, pointers):
+    profile = record("java", f"-XX:{pointers}", "-Xbatch", "-XX:TieredStopAtLevel=1",
+                     "-XX:CompileCommand=dontinline,Chain::*",
+                     "-XX:CompileCommand=exclude,Chain::interpreted", "-XX:-UsePerfData",
+                     "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+                     PROGRAMS / "stacks/Chain.java")
+    Path(f"/tmp/perf-{profile.stdout.split()[-1]}.map").unlink()
+    outer, middle, inner, leaf = (f"long Chain.{name}(long)"
+                                  for name in ("outer", "middle", "inner", "leaf"))
+    whole = profile.count("JavaMain", outer, middle, "Interpreter", inner, leaf)
+    # Code that was not yet looked at when the process ended is left to the frame pointer.
+    assert whole >= max(20, 0.9 * profile.count(leaf)), profile

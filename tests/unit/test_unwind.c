@@ -1,0 +1,250 @@
+// Walks over stacks and CFI made by hand, for what real programs on this host cannot show.
+#include <dwarf.h>
+
+#include "base/buffer.h"
+#include "support/check.h"
+#include "unwind/cache.h"
+#include "unwind/expression.h"
+
+enum { FUNCTION_SIZE = 0x100, CODE_START = 0x1000, CODE_END = 0x4000, STACK = 0x70000 };
+enum { FUNCTION_LIMIT = 8, FRAME_LIMIT = 16, STACK_WORDS = 1024 };
+
+#define BYTES(...) ((Bytes){(const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__})})
+
+typedef struct {
+    Buffer cfi;
+    FdeIndexEntry index[FUNCTION_LIMIT];
+    uint8_t code[CODE_END];
+    UnwindTables tables;
+    CodeRegion region;
+    uint64_t words[STACK_WORDS];
+    StackCopy stack;
+    Registers registers;
+    UnwindCache *cache;
+    UnwindFrame frames[FRAME_LIMIT];
+    UnwindResult result;
+} World;
+
+static void world_destroy(World *world) {
+    VECTOR_FREE(&world->cfi);
+    free(world->cache);
+    free(world);
+}
+DEFINE_SCOPED(World, world_destroy)
+#define SCOPED_WORLD SCOPED(world_destroy_scoped)
+
+static Bytes code_at(void *context, uint64_t address) {
+    return bytes_slice((Bytes){((World *)context)->code, CODE_END}, address, CODE_END - address);
+}
+
+static const CodeRegion *find_region(void *context, uint64_t address) {
+    return address >= CODE_START && address < CODE_END ? &((World *)context)->region : NULL;
+}
+
+static void add_entry(World *world, Bytes head, Bytes instructions) {
+    buffer_u32(&world->cfi, (uint32_t)(head.size + instructions.size));
+    buffer_append(&world->cfi, head.data, head.size);
+    buffer_append(&world->cfi, instructions.data, instructions.size);
+    world->tables.eh_frame.bytes = buffer_bytes(&world->cfi);
+}
+
+static World *world_create(Arch arch) {
+    World *world = NEW(World);
+    memset(world->code, arch == ARCH_X86_64 ? 0xcc : 0, sizeof world->code);
+    world->tables = (UnwindTables){
+        1, arch, .eh_frame = {.word_size = 8, .is_debug_frame = true, .index = world->index},
+        .bytes_at = code_at, .context = world};
+    world->region = (CodeRegion){CODE_START, CODE_END, 0, &world->tables};
+    world->stack = (StackCopy){STACK, {(uint8_t *)world->words, sizeof world->words}};
+    world->registers.arch = arch;
+    registers_set(&world->registers, arch_info(arch)->sp, STACK);
+    world->cache = memory_allocate(1, unwind_cache_size());
+    world->result = (UnwindResult){world->frames, FRAME_LIMIT};
+    if (arch == ARCH_X86_64)
+        add_entry(world, BYTES(255, 255, 255, 255, 1, 0, 1, 0x78, X86_64_RIP),
+                  BYTES(DW_CFA_def_cfa, X86_64_RSP, 8, DW_CFA_offset | X86_64_RIP, 1));
+    else
+        add_entry(world, BYTES(255, 255, 255, 255, 1, 0, 4, 0x78, AARCH64_LR),
+                  BYTES(DW_CFA_def_cfa, AARCH64_SP, 0));
+    return world;
+}
+
+// Returns an address in the new function.
+static uint64_t add_function(World *world, Bytes instructions) {
+    size_t number = world->tables.eh_frame.index_count++;
+    uint64_t bounds[] = {CODE_START + number * FUNCTION_SIZE, FUNCTION_SIZE};
+    uint8_t head[4 + sizeof bounds] = {0};
+    memcpy(head + 4, bounds, sizeof bounds);
+    world->index[number] = (FdeIndexEntry){bounds[0], world->cfi.count};
+    add_entry(world, (Bytes){head, sizeof head}, instructions);
+    return bounds[0] + 16;
+}
+
+static uint64_t add_root(World *world) {
+    uint8_t return_register = world->tables.arch == ARCH_X86_64 ? X86_64_RIP : AARCH64_LR;
+    return add_function(world, BYTES(DW_CFA_undefined, return_register));
+}
+
+static void assert_walk(World *world, uint64_t pc, size_t count, StackEnd end) {
+    registers_set(&world->registers, arch_info(world->tables.arch)->pc, pc);
+    for (int pass = 0; pass < 2; pass++) { // the second finds its rules in the cache
+        unwind_stack(world->cache, &(UnwindTarget){find_region, .context = world},
+                     &world->registers, &world->stack, &world->result);
+        assert_int_equal(world->result.count, count);
+        assert_int_equal(world->result.end, end);
+    }
+}
+
+static void test_register_that_the_source_did_not_give_ends_the_stack(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t leaf = add_function(world, BYTES(DW_CFA_def_cfa_register, X86_64_RBX));
+    world->words[4] = add_root(world);
+    world->registers.value[X86_64_RBX] = STACK + 32;
+    assert_walk(world, leaf, 1, END_BROKEN);
+    registers_set(&world->registers, X86_64_RBX, STACK + 32);
+    assert_walk(world, leaf, 2, END_COMPLETE);
+}
+
+static bool note_rbx(void *context, const UnwindFrame *frame UNUSED, const Registers *registers) {
+    U64Vector *values = context;
+    VECTOR_PUSH(values, registers->value[X86_64_RBX]);
+    return values->count < 2;
+}
+
+static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t leaf =
+        add_function(world, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | X86_64_RBX, 2));
+    world->words[0] = STACK + 80;
+    world->words[1] = add_function(world, BYTES(DW_CFA_def_cfa_register, X86_64_RBX));
+    world->words[10] = add_root(world);
+    registers_set(&world->registers, X86_64_RBX, 7);
+    assert_walk(world, leaf, 3, END_COMPLETE);
+    assert_in_range(world->result.top, STACK + 88, STACK + 512);
+
+    SCOPED_VECTOR U64Vector values = {0};
+    unwind_visit_registers(world->cache, &(UnwindTarget){find_region, .context = world},
+                           &world->registers, &world->stack, &world->result, note_rbx, &values);
+    assert_int_equal(values.count, 2);
+    assert_memory_equal(values.items, ((uint64_t[]){7, STACK + 80}), 16);
+}
+
+static void test_hole_is_not_read_as_zeros(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t leaf = add_function(world, BYTES(DW_CFA_def_cfa_offset, 0x88, 0x20)); // 4096 + 8
+    world->words[512] = add_root(world);
+    world->stack.holes = (uint64_t[]){1};
+    assert_walk(world, leaf, 2, END_COMPLETE);
+    world->stack.holes = (uint64_t[]){2};
+    assert_walk(world, leaf, 1, END_TRUNCATED);
+}
+
+static void test_running_out_is_truncated_unless_the_copy_is_whole(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t function = add_function(world, BYTES(DW_CFA_nop));
+    for (size_t index = 0; index < STACK_WORDS; index++)
+        world->words[index] = function;
+    assert_walk(world, function, FRAME_LIMIT, END_TRUNCATED);
+    world->stack.bytes.size = 16;
+    assert_walk(world, function, 3, END_TRUNCATED);
+    world->stack.reaches_top = true;
+    assert_walk(world, function, 3, END_BROKEN);
+}
+
+static void test_cycle_of_frames_is_broken(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t function =
+        add_function(world, BYTES(DW_CFA_def_cfa, X86_64_RBP, 16, DW_CFA_offset | X86_64_RBP, 2));
+    world->words[0] = STACK;
+    world->words[1] = function;
+    registers_set(&world->registers, X86_64_RBP, STACK);
+    UnwindFrame frames[64];
+    world->result = (UnwindResult){frames, COUNT_OF(frames)};
+    assert_walk(world, function, 18, END_BROKEN);
+}
+
+static void test_aarch64_link_register_signature_and_signal_frame(void **state UNUSED) {
+    enum { TRAMPOLINE = 0x3000, SAVED = 2 + 312 / 8 };
+    const uint64_t signature = UINT64_C(0x2a) << 48;
+    SCOPED_WORLD World *world = world_create(ARCH_AARCH64);
+    uint64_t leaf = add_function(world, BYTES(DW_CFA_nop));
+    uint64_t handler =
+        add_function(world, BYTES(DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_offset, 16,
+                                  DW_CFA_offset | AARCH64_FP, 2, DW_CFA_offset | AARCH64_LR, 1));
+    memcpy(world->code + TRAMPOLINE, (uint32_t[]){0xd2801168, 0xd4000001}, 8);
+    registers_set(&world->registers, AARCH64_LR, handler | signature);
+    world->words[1] = TRAMPOLINE | signature;
+    world->words[SAVED + AARCH64_PC] = leaf;
+    world->words[SAVED + AARCH64_SP] = STACK + 4096;
+    world->words[SAVED + AARCH64_LR] = add_root(world);
+    assert_walk(world, leaf, 5, END_COMPLETE);
+    assert_int_equal(world->frames[1].address, handler - 1);
+    assert_int_equal(world->frames[2].flags, FRAME_SIGNAL_RETURN);
+    assert_int_equal(world->frames[3].address, leaf);
+}
+
+static void test_aarch64_link_register_serves_only_once(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_AARCH64);
+    uint64_t leaf = add_function(world, BYTES(DW_CFA_nop));
+    registers_set(&world->registers, AARCH64_LR, leaf);
+    assert_walk(world, leaf, 2, END_BROKEN);
+}
+
+static void test_expressions(void **state UNUSED) {
+    const struct {
+        Bytes operations;
+        StepOutcome outcome;
+        int64_t value;
+    } cases[] = {
+        {BYTES(DW_OP_breg7, 8, DW_OP_deref_size, 1), STEP_DONE, 0x34},
+        {BYTES(DW_OP_const1s, 0xf9, DW_OP_lit2, DW_OP_div), STEP_DONE, -3},
+        {BYTES(DW_OP_const1s, 0xf8, DW_OP_lit1, DW_OP_shra, DW_OP_abs), STEP_DONE, 4},
+        {BYTES(DW_OP_lit1, DW_OP_lit2, DW_OP_lit4, DW_OP_rot, DW_OP_minus, DW_OP_mul), STEP_DONE,
+         -4},
+        {BYTES(DW_OP_lit5, DW_OP_lit9, DW_OP_swap, DW_OP_mod), STEP_DONE, 4},
+        {BYTES(DW_OP_lit5, DW_OP_lit1, DW_OP_neg, DW_OP_lit0, DW_OP_lt, DW_OP_bra, 1, 0,
+               DW_OP_lit6),
+         STEP_DONE, 5},
+        {BYTES(DW_OP_breg3, 0), STEP_NEEDS_REGISTER},
+        {BYTES(DW_OP_lit0, DW_OP_deref), STEP_NEEDS_MEMORY},
+        {BYTES(DW_OP_lit1, DW_OP_lit0, DW_OP_div), STEP_BAD_RULE},
+        {BYTES(DW_OP_skip, 0xfd, 0xff), STEP_BAD_RULE},
+        {BYTES(DW_OP_plus), STEP_BAD_RULE},
+    };
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    world->words[1] = 0x1234;
+    StackReader stack = stack_reader(ARCH_X86_64, &world->stack);
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        uint64_t value;
+        assert_int_equal(
+            expression_evaluate(cases[index].operations, &world->registers, &stack, NULL, &value),
+            cases[index].outcome);
+        if (cases[index].outcome == STEP_DONE)
+            assert_int_equal(value, cases[index].value);
+    }
+}
+
+static void test_cache_holds_a_compilers_addresses_and_survives_more(void **state UNUSED) {
+    SCOPED_FREE UnwindCache *cache = memory_allocate(1, unwind_cache_size());
+    cache_prepare(cache);
+    for (uint32_t key = 1; key <= 400000; key++) {
+        cache_put(cache, key, (CompactRule){RULE_FROM_SP, key});
+        for (uint32_t old = key == 120000 ? 1 : key; old <= key; old++)
+            assert_int_equal(cache_probe(cache, old)->rule.cfa_offset, old);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_register_that_the_source_did_not_give_ends_the_stack),
+        cmocka_unit_test(test_outer_frame_gets_the_register_that_an_inner_one_saved),
+        cmocka_unit_test(test_hole_is_not_read_as_zeros),
+        cmocka_unit_test(test_running_out_is_truncated_unless_the_copy_is_whole),
+        cmocka_unit_test(test_cycle_of_frames_is_broken),
+        cmocka_unit_test(test_aarch64_link_register_signature_and_signal_frame),
+        cmocka_unit_test(test_aarch64_link_register_serves_only_once),
+        cmocka_unit_test(test_expressions),
+        cmocka_unit_test(test_cache_holds_a_compilers_addresses_and_survives_more),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
