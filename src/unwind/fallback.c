@@ -51,14 +51,14 @@ static StackEnd try_certain_rule(Search *search, CompactRule rule) {
     return push(search, &caller, is_by_pointer ? FRAME_BY_POINTER : FRAME_GUESSED);
 }
 
-static StackEnd try_doubtful_rule(Search *search, CompactRule rule) {
+static StackEnd try_doubtful_rule(Search *search, CompactRule rule, Reach least) {
     Caller caller;
     if (!find_caller(search, rule, &caller))
         return DECLINED;
     Reach reach = evidence_reach(search, &caller, true);
     if (reach == REACH_SURELY)
         return push(search, &caller, FRAME_GUESSED);
-    return reach >= REACH_PERHAPS ? put_on_trial(search, &caller) : DECLINED;
+    return reach >= least ? put_on_trial(search, &caller) : DECLINED;
 }
 
 static StackEnd try_frame_pointer(Search *search) {
@@ -155,12 +155,13 @@ static StackEnd search_file_code(Search *search) {
     if (certainty == TRACE_LOST_SP)
         return scan(search, 0);
     // A function that keeps a frame pointer has set it by the time it makes a call.
-    if (search->is_caller)
+    bool has_rule = certainty == TRACE_DOUBTFUL;
+    if (has_rule)
+        end = try_doubtful_rule(search, rule, search->is_caller ? REACH_SURELY : REACH_PERHAPS);
+    if (end == DECLINED)
         end = try_frame_pointer(search);
-    if (end == DECLINED && certainty == TRACE_DOUBTFUL)
-        end = try_doubtful_rule(search, rule);
-    if (end == DECLINED && !search->is_caller)
-        end = try_frame_pointer(search);
+    if (end == DECLINED && has_rule && search->is_caller)
+        end = try_doubtful_rule(search, rule, REACH_PERHAPS);
     return end == DECLINED ? scan(search, SMALL_FRAME_WORDS) : end;
 }
 
@@ -192,7 +193,7 @@ static StackEnd search_other_code(Search *search) {
         if (end == DECLINED && extended.cfa_offset != rule.cfa_offset)
             end = try_certain_rule(search, rule);
     } else if (certainty == TRACE_DOUBTFUL && !search->is_caller) {
-        end = try_doubtful_rule(search, rule);
+        end = try_doubtful_rule(search, rule, REACH_PERHAPS);
     }
     return end == DECLINED ? try_frame_pointer(search) : end;
 }

@@ -59,7 +59,7 @@ const Registers *walk_registers(Walk *walk, size_t number) {
 static StackEnd end_for_lack_of_memory(const Walk *walk, uint64_t address, bool stays_on_stack) {
     const StackCopy *copy = &walk->stack.copy;
     bool is_past_top = copy->reaches_top && stays_on_stack && !stack_spans(copy, address, 1) &&
-                       stack_spans(copy, walk_frame(walk)->sp, 1);
+                       stack_spans(copy, walk_frame(walk)->sp, 0);
     return is_past_top || address < STACK_PAGE_SIZE ? END_BROKEN : END_TRUNCATED;
 }
 
