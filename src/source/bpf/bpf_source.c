@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "source/bpf/kernel_check.h"
+#include "source/bpf/kernel_layout.h"
 #include "source/bpf/record.h"
 #include "source/perf/sampled_event.h"
 #include "source/perf/sampler.h"
@@ -61,9 +62,6 @@ static Error *check_conditions(const SamplingOptions *options) {
                          perf_paranoid_level() > 2 ? "CAP_SYS_ADMIN" : "CAP_BPF and CAP_PERFMON");
     TRY(perf_access_probe(&(PerfAccess){0}));
     TRY(bpf_check_running_kernel());
-    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-        return error_new("the kernel does not describe its types in /sys/kernel/btf; use one that "
-                         "is built with CONFIG_DEBUG_INFO_BTF");
     SCOPED(sampled_event_deinit) SampledEvent event;
     TRY(sampled_event_init(&event, options));
     if (event.attr.type == PERF_TYPE_TRACEPOINT)
@@ -76,6 +74,7 @@ static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *opt
     if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
         return error_cure(error_system(errno, "cannot find our pid namespace"), "mount /proc");
     struct sampler_bpf__rodata *settings = skeleton->rodata;
+    TRY(kernel_layout_read(&settings->layout));
     settings->pid_namespace =
         pid_namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : (uint32_t)pid_namespace.st_ino;
     settings->interval = MAX(SECOND / options->frequency, 1);

@@ -21,8 +21,17 @@ static bool decode_registers(const __u64 *saved, Registers *registers) {
     const __u64 *values = saved;
     uint64_t mask = (UINT64_C(1) << REGISTER_COUNT) - 1;
 #endif
-    return perf_registers_decode(ARCH_HOST, SAVED_IS_32_BIT(saved), mask, (const uint8_t *)values,
-                                 registers);
+    return perf_registers_decode(ARCH_HOST, MODE_IS_32_BIT(saved[SAVED_MODE]), mask,
+                                 (const uint8_t *)values, registers);
+}
+
+static bool has_holes(const StackRecord *record) {
+    size_t span = record->stack_start % COPY_PAGE + record->stack_size;
+    for (size_t i = 0; i * 8 * COPY_PAGE < span; i++) {
+        if (record->holes[i])
+            return true;
+    }
+    return false;
 }
 
 DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decoded) {
@@ -32,10 +41,11 @@ DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decode
     SampleEvent *sample = &decoded->event.sample;
     if (record->has_user && decode_registers(record->saved, &decoded->registers)) {
         sample->registers = &decoded->registers;
-        sample->stack = (StackCopy){record->stack_start,
-                                    {record->stack, record->stack_size},
-                                    record->has_holes ? (const uint64_t *)record->holes : NULL,
-                                    record->reaches_top};
+        sample->stack =
+            (StackCopy){record->stack_start,
+                        {record->stack + record->stack_start % COPY_PAGE, record->stack_size},
+                        has_holes(record) ? (const uint64_t *)record->holes : NULL,
+                        record->reaches_top};
     } else if (record->has_user) {
         sample->user = (CallChain){&record->saved[SAVED_PC], 1};
         sample->user_chain_is_cut = true;

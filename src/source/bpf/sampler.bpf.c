@@ -1,17 +1,21 @@
 // Runs at each sample: drops those of other programs, and sends the registers, the kernel's frames
 // and the live part of the stack to a ring. It must pass the verifier of Linux 5.15.
+//
+// Verifying it is part of every start-up. The verifier follows each path through inlined code, but
+// checks a global function only once, and knows its pointer arguments only as "may be NULL".
 #include <linux/bpf.h>
 #include <stdbool.h>
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "source/bpf/kernel_types.h"
 #include "source/bpf/shared.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
+    PF_KTHREAD = 0x00200000,
+    CHUNK = 8 * COPY_PAGE,
+    SMALL_ROOM = 2 * COPY_PAGE,
     RED_ZONE = 128,
     PID_LEVEL_LIMIT = 32,
     // The arguments' count at start_stack, and whatever else a root frame may look at.
@@ -27,6 +31,7 @@ enum {
 };
 
 // The loader sets these, and the verifier drops the code that they rule out.
+const volatile KernelLayout layout;
 const volatile __u64 interval;
 const volatile __u32 stack_limit, ring_size, ring_count;
 const volatile __u32 pid_namespace; // the profiler's, or 0 for the initial one
@@ -59,30 +64,41 @@ struct {
 // clang-format on
 FOR_EACH_RING(DEFINE_RING)
 
-static __always_inline void *ring_of(__u32 cpu) {
-    __u32 index = cpu % ring_count;
+static __always_inline void *own_ring(void) {
+    __u32 index = bpf_get_smp_processor_id() % ring_count;
     FOR_EACH_RING(PICK_RING)
     return &ring0;
 }
 
-// The task's number in the profiler's pid namespace, or 0. Global, so that it is verified once.
+#define READ_KERNEL(type, address)                                                                 \
+    ({                                                                                             \
+        type value_;                                                                               \
+        bpf_probe_read_kernel(&value_, sizeof value_, (void *)(address));                          \
+        value_;                                                                                    \
+    })
+#define FIELD(type, object, field) READ_KERNEL(type, (object) + layout.field)
+
+// The kernel's struct upid.
+typedef struct {
+    int number;
+    __u64 space;
+} PidInNamespace;
+
+// The task's number in the profiler's pid namespace, or 0.
 __noinline int number_in_namespace(__u64 task) {
-    struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
-    __u32 deepest = BPF_CORE_READ(pid, level);
-    const struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
-    for (__u32 level = 1; level <= PID_LEVEL_LIMIT && level <= deepest; level++) {
-        struct upid number;
-        bpf_probe_read_kernel(&number, sizeof number, numbers + level);
-        struct pid_namespace *space = number.ns;
-        if (BPF_CORE_READ(space, ns.inum) == pid_namespace)
-            return number.nr;
+    __u64 pid = FIELD(__u64, task, task_pid);
+    __u32 deepest = FIELD(__u32, pid, pid_level);
+    for (__u32 level = 1; pid_namespace && level <= PID_LEVEL_LIMIT && level <= deepest; level++) {
+        PidInNamespace own = FIELD(PidInNamespace, pid + level * sizeof own, pid_numbers);
+        if (FIELD(__u32, own.space, namespace_inode) == pid_namespace)
+            return own.number;
     }
     return 0;
 }
 
-static __always_inline __u32 pid_of(struct task_struct *task) {
-    return pid_namespace ? number_in_namespace((__u64)BPF_CORE_READ(task, group_leader))
-                         : BPF_CORE_READ(task, tgid);
+static __always_inline __u32 pid_of(__u64 task) {
+    return pid_namespace ? number_in_namespace(FIELD(__u64, task, task_leader))
+                         : FIELD(int, task, task_tgid);
 }
 
 static __always_inline __u64 *word_of(__u32 pid) {
@@ -96,24 +112,19 @@ static __always_inline bool is_followed(__u32 pid) {
 // A child is followed if its parent is, which also clears what an earlier owner of its pid left.
 SEC("raw_tp/sched_process_fork")
 int inherit(struct bpf_raw_tracepoint_args *context) {
-    __u32 child = pid_of((struct task_struct *)context->args[1]);
-    bool wanted = is_followed(pid_of((struct task_struct *)context->args[0]));
+    __u32 child = pid_of(context->args[1]);
+    bool wanted = is_followed(pid_of(context->args[0]));
     __u64 bit = 1ULL << child % 64;
     if (child && wanted != is_followed(child))
         __sync_fetch_and_add(word_of(child), wanted ? bit : -bit);
     return 0;
 }
 
-static __always_inline __u64 thread_pointer(struct task_struct *task, bool is_32_bit) {
-#ifdef __x86_64__
-    if (!is_32_bit)
-        return task->thread.fsbase;
-    __u64 descriptor;
-    bpf_core_read(&descriptor, sizeof descriptor, &task->thread.tls_array);
+static __always_inline __u64 thread_pointer(__u64 task, __u64 mode) {
+    if (!MODE_IS_32_BIT(mode))
+        return FIELD(__u64, task, task_thread_pointer);
+    __u64 descriptor = layout.task_segments ? FIELD(__u64, task, task_segments) : 0;
     return (descriptor >> 16 & 0xffffff) | (descriptor >> 32 & 0xff000000);
-#else
-    return is_32_bit ? 0 : task->thread.uw.tp_value;
-#endif
 }
 
 typedef struct {
@@ -122,15 +133,15 @@ typedef struct {
 } Extent;
 
 // glibc and musl both keep a thread's own data just above its stack.
-static __always_inline Extent live_stack(struct task_struct *task, const __u64 *saved, __u32 tid) {
-    __u64 sp = saved[SAVED_SP];
-    __u64 height = task->mm->start_stack + TOP_MARGIN - sp;
-    __u64 above_own_data = thread_pointer(task, SAVED_IS_32_BIT(saved)) - sp;
-    __u64 on_signal_stack = sp - task->sas_ss_sp;
+static __always_inline Extent live_stack(__u64 task, __u64 mm, __u64 sp, __u64 mode, __u32 tid) {
+    __u64 height = FIELD(__u64, mm, mm_start_stack) + TOP_MARGIN - sp;
+    __u64 above_own_data = thread_pointer(task, mode) - sp;
+    __u64 on_signal_stack = sp - FIELD(__u64, task, task_signal_stack);
+    __u64 signal_stack_size = FIELD(__u64, task, task_signal_stack_size);
     const StackHint *hint = &hints[tid % HINT_SLOTS];
     bool reaches_top = false;
-    if (on_signal_stack < task->sas_ss_size)
-        height = task->sas_ss_size - on_signal_stack;
+    if (on_signal_stack < signal_stack_size)
+        height = signal_stack_size - on_signal_stack;
     else if (height < STACK_REACH && height < above_own_data)
         reaches_top = true;
     else if (hint->tid == tid && hint->top - sp < (hint->window ? hint->top : STACK_REACH))
@@ -143,76 +154,95 @@ static __always_inline Extent live_stack(struct task_struct *task, const __u64 *
     return (Extent){sp - RED_ZONE, size, reaches_top};
 }
 
-// A page that was never touched cannot be read from an interrupt, and fails any copy that spans it.
-static __always_inline void copy_by_page(StackRecord *record, const __u64 room) {
-    __u64 start = record->stack_start;
-    __u64 first = COPY_PAGE - start % COPY_PAGE;
-    __u64 end = start + record->stack_size;
-    __u64 holes = (__u64)bpf_probe_read_user(record->stack, first, (void *)start) >> 63;
-    __u64 address = start + first;
-    record->has_holes = true;
-    record->holes[0] = holes;
-#pragma clang loop unroll(disable)
-    for (__u64 page = 1; page <= room / COPY_PAGE && address < end; page++, address += COPY_PAGE) {
-        long result = bpf_probe_read_user(record->stack + first + (page - 1) * COPY_PAGE, COPY_PAGE,
-                                          (void *)address);
-        holes = (page % 64 ? holes : 0) | (__u64)result >> 63 << page % 64;
-        record->holes[page / 64] = holes;
+// Copies [skip, size) of the pages at `address`, and gives a bit for each that could not be read:
+// an interrupt cannot fault in a page that was never touched. The verifier adds the largest skip
+// to the largest size, so `out` needs a page to spare.
+static __always_inline int copy_pages(__u8 *out, const __u64 count, __u64 address, __u64 skip,
+                                      __u64 size) {
+    skip %= COPY_PAGE;
+    __u64 length = (size < count * COPY_PAGE ? size : count * COPY_PAGE) - skip;
+    barrier_var(length);
+    if (length > count * COPY_PAGE ||
+        !bpf_probe_read_user(out + skip, length, (void *)address + skip))
+        return 0;
+    __u64 holes = 0;
+    for (__u64 page = 0; page < count && page * COPY_PAGE < size; page++) {
+        long result = bpf_probe_read_user(out + page * COPY_PAGE, COPY_PAGE,
+                                          (void *)address + page * COPY_PAGE);
+        holes |= (__u64)result >> 63 << page;
     }
+    return holes;
 }
 
 typedef struct {
-    struct {
-        __u64 saved[SAVED_COUNT];
-        __u64 period;
-    } * context;
-    __u64 time, weight;
-    __u32 pid, tid;
-    bool has_user;
-    Extent stack;
-    __u64 saved[SAVED_COUNT];
-} Sample;
+    __u8 bytes[CHUNK + COPY_PAGE];
+} Chunk;
 
-// A reservation's size must be a constant, so this is compiled once for each size class.
-static __always_inline void send(const Sample *sample, void *ring, const __u64 room) {
-    __u64 reserved = sizeof(StackRecord) + room + COPY_PAGE;
-    bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + reserved >= ring_size / 4;
-    StackRecord *record = bpf_ringbuf_reserve(ring, reserved, 0);
-    if (!record) {
-        __sync_fetch_and_add(&lost, sample->weight != 0);
+__noinline int copy_chunk(Chunk *out, __u64 address, __u64 skip, __s64 size) {
+    return out && size > 0 ? copy_pages(out->bytes, CHUNK / COPY_PAGE, address, skip, size) : 0;
+}
+
+static __always_inline void copy_stack(StackRecord *record, __u64 room) {
+    __u64 skip = record->stack_start % COPY_PAGE;
+    __u64 address = record->stack_start - skip;
+    __u64 size = skip + record->stack_size;
+    if (room == SMALL_ROOM) {
+        record->holes[0] = copy_pages(record->stack, SMALL_ROOM / COPY_PAGE, address, skip, size);
         return;
     }
-    __builtin_memset(record, 0, __builtin_offsetof(StackRecord, saved));
+#pragma clang loop unroll(disable)
+    for (__u64 at = 0; at < room; at += CHUNK, skip = 0)
+        record->holes[at / CHUNK] =
+            copy_chunk((Chunk *)(record->stack + at), address + at, skip, size - at);
+}
+
+// The size of a reservation must be a constant, so the verifier follows each of these on its own.
+static __always_inline __u64 room_for(Extent stack) {
+    __u64 size = stack.start % COPY_PAGE + stack.size;
+    if (size <= SMALL_ROOM)
+        return SMALL_ROOM;
+    __u64 room = CHUNK;
+#pragma clang loop unroll(disable)
+    while (room < stack_limit && room < size)
+        room *= 2;
+    return room;
+}
+
+typedef struct {
+    __u64 time, weight;
+    __u32 pid, tid;
+    __u64 registers; // where the user's are saved, or 0
+    __u64 submit_flags;
+    Extent stack;
+} Sample;
+
+__noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room,
+                           long kernel_size) {
+    if (!record || !sample)
+        return 0;
+    __u64 fitting = room - sample->stack.start % COPY_PAGE;
     record->time = sample->time;
     record->weight = sample->weight;
     record->stack_start = sample->stack.start;
-    record->stack_size = sample->stack.size;
+    record->stack_size = sample->stack.size < fitting ? sample->stack.size : fitting;
     record->pid = sample->pid;
     record->tid = sample->tid;
     record->cpu = bpf_get_smp_processor_id();
-    record->has_user = sample->has_user;
-    record->reaches_top = sample->stack.reaches_top;
-    __builtin_memcpy(record->saved, sample->saved, sizeof record->saved);
-    if ((__s64)sample->context->saved[SAVED_PC] < 0) {
-        long size = bpf_get_stack(sample->context, record->kernel, sizeof record->kernel, 0);
-        record->kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
-    }
-    __u64 size = sample->stack.size;
-    barrier_var(size);
-    // A failed copy clears all its room, so a large one is not tried in one piece.
-    if (room > 8 * SMALL_COPY || size > room ||
-        bpf_probe_read_user(record->stack, size, (void *)sample->stack.start))
-        copy_by_page(record, room);
-    bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    record->kernel_count = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
+    record->has_user = sample->registers != 0;
+    record->reaches_top = sample->stack.reaches_top && sample->stack.size <= fitting;
+    if (sample->registers)
+        bpf_probe_read_kernel(record->saved, sizeof record->saved, (void *)sample->registers);
+    return 0;
 }
 
 // One in k is taken, with k times the weight. As k depends on nothing but this stack's size and
 // the past, deep and shallow stacks keep their shares.
-static __always_inline __u64 thinning(CpuState *cpu, void *ring, __u64 size) {
+static __always_inline __u64 thinning(CpuState *cpu, __u64 ring_fill, __u64 size) {
     if (size <= SMALL_COPY)
         return 1;
     __u64 cost = size / COPY_PAGE * (cpu->page_cost ? cpu->page_cost : FIRST_PAGE_COST);
-    __u64 eighths_full = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 8 / ring_size;
+    __u64 eighths_full = ring_fill * 8 / ring_size;
     __u64 k = 1 + cost * COST_SHARE / interval;
     if (eighths_full >= 4)
         k <<= (eighths_full - 3) % 8;
@@ -220,11 +250,24 @@ static __always_inline __u64 thinning(CpuState *cpu, void *ring, __u64 size) {
     return cpu->phase >> 32 ? k : 0;
 }
 
+static __always_inline CpuState *own_state(void) {
+    return bpf_map_lookup_elem(&cpu_states, &(__u32){0});
+}
+
 // A virtual CPU may be taken away in mid-copy, so one measurement can only move the mean so far.
-static __always_inline void measure(CpuState *cpu, __u64 size, __u64 elapsed) {
-    __u64 mean = cpu->page_cost ? cpu->page_cost : FIRST_PAGE_COST;
-    __u64 cost = elapsed / (size / COPY_PAGE);
-    cpu->page_cost = (7 * mean + (cost < 8 * mean ? cost : 8 * mean)) / 8;
+__noinline int measure_cost(const Sample *sample) {
+    if (!sample || (sample->weight && sample->stack.size <= SMALL_COPY))
+        return 0;
+    CpuState *cpu = own_state();
+    __u64 elapsed = bpf_ktime_get_ns() - sample->time;
+    if (cpu && !sample->weight) {
+        cpu->switch_credit -= elapsed;
+    } else if (cpu) {
+        __u64 mean = cpu->page_cost ? cpu->page_cost : FIRST_PAGE_COST;
+        __u64 cost = elapsed / (sample->stack.size / COPY_PAGE);
+        cpu->page_cost = (7 * mean + (cost < 8 * mean ? cost : 8 * mean)) / 8;
+    }
+    return 0;
 }
 
 static __always_inline bool can_afford_switch(CpuState *cpu, __u64 time) {
@@ -234,58 +277,70 @@ static __always_inline bool can_afford_switch(CpuState *cpu, __u64 time) {
     return credit > 0;
 }
 
-static __always_inline void find_user_stack(Sample *sample, struct task_struct *task) {
+__noinline int find_user_stack(Sample *sample) {
+    __u64 task = bpf_get_current_task();
+    __u64 mm = FIELD(__u64, task, task_mm);
     // From the moment that exec replaces the memory until it is done, end_code is 0.
-    if ((task->flags & PF_KTHREAD) || !task->mm->end_code)
-        return;
-    bpf_probe_read_kernel(sample->saved, sizeof sample->saved, (void *)bpf_task_pt_regs(task));
-    sample->has_user = sample->saved[SAVED_SP] != 0; // io_uring's workers have none
-    if (sample->has_user)
-        sample->stack = live_stack(task, sample->saved, sample->tid);
+    if (!sample || !mm || (FIELD(__u32, task, task_flags) & PF_KTHREAD) ||
+        !FIELD(__u64, mm, mm_end_code))
+        return 0;
+    const __u64 *saved = (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u64 sp = READ_KERNEL(__u64, saved + SAVED_SP);
+    if (!sp) // as in io_uring's workers
+        return 0;
+    sample->registers = (__u64)saved;
+    sample->stack = live_stack(task, mm, sp, READ_KERNEL(__u64, saved + SAVED_MODE), sample->tid);
+    return 0;
 }
 
-#define SEND_IF_FITS(room)                                                                         \
-    if (sample.stack.size <= (room) || stack_limit <= (room))                                      \
-        send(&sample, ring, room);                                                                 \
-    else
+// Whether to take this sample at all.
+__noinline int plan_sample(Sample *sample, __u64 period) {
+    __u64 ids = bpf_get_current_pid_tgid();
+    __u32 pid = pid_namespace ? pid_of(bpf_get_current_task()) : ids >> 32;
+    if (!sample || !pid || (follows_pids && !is_followed(pid)))
+        return false;
+    sample->time = bpf_ktime_get_ns();
+    sample->pid = pid;
+    sample->tid = pid_namespace ? (__u32)number_in_namespace(bpf_get_current_task()) : (__u32)ids;
+    CpuState *cpu = own_state();
+    bool is_switch = takes_switches && period == 1;
+    if (!cpu || (is_switch && !can_afford_switch(cpu, sample->time)))
+        return false;
+    find_user_stack(sample);
+    __u64 ring_fill = bpf_ringbuf_query(own_ring(), BPF_RB_AVAIL_DATA);
+    bool wakes = ring_fill + sample->stack.size >= ring_size / 4;
+    sample->submit_flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    // A stack that is not noted at a switch is read later, so those give way to samples.
+    if (is_switch)
+        return ring_fill < ring_size / 2;
+    sample->weight = period * thinning(cpu, ring_fill, sample->stack.size);
+    return sample->weight != 0;
+}
+
+// The kernel's struct bpf_perf_event_data.
+typedef struct {
+    __u64 saved[SAVED_COUNT];
+    __u64 period;
+} Interrupted;
 
 SEC("perf_event")
-int take_sample(void *context) {
-    __u64 ids = bpf_get_current_pid_tgid();
-    __u32 pid = pid_namespace ? pid_of((void *)bpf_get_current_task()) : ids >> 32;
-    if (!pid || (follows_pids && !is_followed(pid)))
+int take_sample(Interrupted *interrupted) {
+    Sample sample = {0};
+    if (!plan_sample(&sample, interrupted->period))
         return 0;
-    CpuState *cpu = bpf_map_lookup_elem(&cpu_states, &(__u32){0});
-    if (!cpu)
+    void *ring = own_ring();
+    __u64 room = room_for(sample.stack);
+    StackRecord *record = bpf_ringbuf_reserve(ring, sizeof *record + room + COPY_PAGE, 0);
+    if (!record) {
+        __sync_fetch_and_add(&lost, 1);
         return 0;
-    Sample sample = {.context = context, .time = bpf_ktime_get_ns(), .pid = pid};
-    sample.tid = pid_namespace ? (__u32)number_in_namespace(bpf_get_current_task()) : (__u32)ids;
-    bool is_switch = takes_switches && sample.context->period == 1;
-    if (is_switch && !can_afford_switch(cpu, sample.time))
-        return 0;
-    find_user_stack(&sample, bpf_get_current_task_btf());
-    void *ring = ring_of(bpf_get_smp_processor_id());
-    if (!is_switch) {
-        sample.weight = sample.context->period * thinning(cpu, ring, sample.stack.size);
-        if (!sample.weight)
-            return 0;
     }
-
-    SEND_IF_FITS(4 << 10)
-    SEND_IF_FITS(16 << 10)
-    SEND_IF_FITS(32 << 10)
-    SEND_IF_FITS(64 << 10)
-    SEND_IF_FITS(128 << 10)
-    SEND_IF_FITS(256 << 10)
-    SEND_IF_FITS(512 << 10)
-    SEND_IF_FITS(1 << 20)
-    SEND_IF_FITS(2 << 20)
-    SEND_IF_FITS(4 << 20)
-    send(&sample, ring, COPY_LIMIT);
-
-    if (is_switch)
-        cpu->switch_credit -= bpf_ktime_get_ns() - sample.time;
-    else if (sample.stack.size > SMALL_COPY)
-        measure(cpu, sample.stack.size, bpf_ktime_get_ns() - sample.time);
+    bool in_kernel = (__s64)interrupted->saved[SAVED_PC] < 0;
+    fill_header(record, &sample, room,
+                in_kernel ? bpf_get_stack(interrupted, record->kernel, sizeof record->kernel, 0)
+                          : 0);
+    copy_stack(record, room);
+    bpf_ringbuf_submit(record, sample.submit_flags);
+    measure_cost(&sample);
     return 0;
 }

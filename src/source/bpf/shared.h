@@ -5,12 +5,20 @@
 
 // Words of the kernel's struct pt_regs.
 #ifdef __x86_64__
-enum { SAVED_PC = 16, SAVED_CS = 17, SAVED_SP = 19, SAVED_COUNT = 21 };
-#define SAVED_IS_32_BIT(saved) (((saved)[SAVED_CS] & 0xffff) == 0x23)
+enum { SAVED_PC = 16, SAVED_MODE = 17, SAVED_SP = 19, SAVED_COUNT = 21 };
+#define MODE_IS_32_BIT(cs) (((cs)&0xffff) == 0x23)
 #else
-enum { SAVED_SP = 31, SAVED_PC = 32, SAVED_PSTATE = 33, SAVED_COUNT = 34 };
-#define SAVED_IS_32_BIT(saved) (((saved)[SAVED_PSTATE] & 0x10) != 0)
+enum { SAVED_SP = 31, SAVED_PC = 32, SAVED_MODE = 33, SAVED_COUNT = 34 };
+#define MODE_IS_32_BIT(pstate) (((pstate)&0x10) != 0)
 #endif
+
+// Offsets of fields in the kernel's own types.
+typedef struct {
+    __u32 task_flags, task_mm, task_tgid, task_leader, task_pid;
+    __u32 task_signal_stack, task_signal_stack_size, task_thread_pointer, task_segments;
+    __u32 mm_end_code, mm_start_stack;
+    __u32 pid_level, pid_numbers, namespace_inode;
+} KernelLayout;
 
 enum {
     COPY_PAGE = 4096,
@@ -32,12 +40,11 @@ typedef struct {
     __u16 cpu;
     __u8 kernel_count;
     __u8 has_user : 1;
-    __u8 has_holes : 1;   // else `holes` is not filled in
     __u8 reaches_top : 1; // for certain
     __u64 saved[SAVED_COUNT];
-    __u64 holes[COPY_LIMIT / COPY_PAGE / 64 + 1];
+    __u8 holes[COPY_LIMIT / COPY_PAGE / 8]; // a bit for each page of `stack`
     __u64 kernel[KERNEL_FRAME_LIMIT];
-    __u8 stack[];
+    __u8 stack[]; // from the start of the page that holds stack_start
 } StackRecord;
 
 // What unwinding has shown of a thread whose stack does not end where the kernel's data suggests.
