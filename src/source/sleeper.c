@@ -73,6 +73,7 @@ static Error *visit_stopped(void *context) {
         return NULL; // job control has stopped it
 
     Mender mender = {0};
+    mender.is_parting = true;
     mender_resume(&mender, visit->pid, &stopped, stop.event ? 0 : stop.signal);
     for (uint64_t limit = clock_now() + STOP_LIMIT; mender.remainder && clock_now() < limit;) {
         mender_attend(&mender, tid, 0);

@@ -34,7 +34,8 @@ static bool has_effect(pid_t tid, int signal) {
 }
 
 static void resume(const Mender *mender, pid_t tid, int signal) {
-    stop_request(mender->phase == MEND_NONE ? PTRACE_CONT : PTRACE_SYSCALL, tid, signal);
+    bool watches = mender->phase != MEND_NONE && !mender->is_parting;
+    stop_request(watches ? PTRACE_SYSCALL : PTRACE_CONT, tid, signal);
 }
 
 static void repeat_call(Mender *mender, Stopped *stopped) {

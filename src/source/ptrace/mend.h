@@ -25,6 +25,9 @@ typedef struct {
     // returning from a handler, that EINTR must not be taken for ours.
     uint64_t failed_sp;
     Remainder *remainder; // the thread is held until this is written
+    // The tracer ends next. That would find the thread stopped at the entry to its call, and wake
+    // it in a way that makes the call fail.
+    bool is_parting;
 } Mender;
 
 // For any stop but an event of the process's life or of job control. `signal` is passed on.
