@@ -18,6 +18,7 @@
     X(eu_stacktrace) \
     X(symbolize) \
     X(serve) \
+    X(doctor) \
     /* end */
 // clang-format on
 

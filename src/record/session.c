@@ -119,7 +119,10 @@ static Error *begin(Session *session, int *status) {
     session->sampling = true;
     session->paused = options->sampling.paused;
     session->end_time = options->duration ? recording->start_time + options->duration : UINT64_MAX;
-    return has_command ? start_command(session, status) : NULL;
+    if (has_command)
+        return start_command(session, status);
+    // A source may describe what runs already before it starts to sample.
+    return session->source->ops->poll(session->source, session->sink, session->wake, 0);
 }
 
 Error *session_start(const SessionOptions *options, Session **result, int *status) {

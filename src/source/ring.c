@@ -53,8 +53,10 @@ void ring_set_deinit(RingSet *set) {
 }
 
 void ring_set_catch_up(RingSet *set) {
-    VECTOR_FOR_EACH(ring, &set->rings)
+    VECTOR_FOR_EACH(ring, &set->rings) {
         ring->end = __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
+        ring->room = ring->size - (ring->end - *ring->tail);
+    }
 }
 
 // Records are aligned to 8 bytes, so no header wraps.

@@ -14,6 +14,7 @@ typedef struct {
     const uint64_t *head;
     uint64_t *tail;
     uint64_t at, end; // of the walk under way
+    size_t room;      // that was left when `end` was read
 } Ring;
 
 // Both map `size` bytes of records, and leave `fd` to the caller.

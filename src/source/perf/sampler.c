@@ -1,6 +1,7 @@
 #include "source/perf/sampler.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
@@ -93,6 +94,9 @@ static void handle_record(void *context, const Ring *ring, Bytes record) {
         else
             handle_task_event(sampler, ring, record, event);
     }
+    // The kernel tells of a loss only ahead of the next record, but the maps are needed now.
+    if (ring->tag == STREAM_SIDE_BAND && ring->at == ring->end && ring->room < PATH_MAX)
+        sink_deliver(sampler->sink, &(Event){EVENT_LOST, .time = sampler->time});
 }
 
 static void foresee_switch(void *context, const Ring *ring, Bytes record) {
