@@ -231,8 +231,11 @@ static void inspect(const Tracker *tracker, TrackedProcess *process) {
 void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t time) {
     if (!tracker->live)
         return;
-    if (UNLIKELY(!process->inspected))
+    // In the middle of exec, /proc does not show the new stack and arguments yet.
+    if (UNLIKELY(!process->inspected || (pc && !process->inspected_in_user_code))) {
+        process->inspected_in_user_code = pc != 0;
         inspect(tracker, process);
+    }
     // Code can also appear with no record at all, through mremap.
     bool doubtful = process->losses_seen != tracker->losses ||
                     (process->has_run && !address_space_find(&process->space, pc));

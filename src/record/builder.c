@@ -160,6 +160,12 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         stack->serial = builder->part->serial;
         stack->valid = 0;
     }
+    if (process->arguments) {
+        // They come late if the first sample fell in the middle of exec.
+        Process *row = &profile->processes.items[profile->threads.items[stack->row].process];
+        if (UNLIKELY(!*row->arguments))
+            row->arguments = strings_keep(&profile->text, process->arguments);
+    }
     if (stack->layout != process->layout) {
         stack->layout = process->layout;
         stack->valid = 0;
