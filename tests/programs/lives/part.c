@@ -1,0 +1,8 @@
+// A library with one function that spins, named by -DNAME.
+#include "work.h"
+
+KEEP void NAME(double seconds) {
+    SPIN(seconds);
+}
+
+void (*const entry)(double) = NAME;
