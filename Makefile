@@ -3,12 +3,19 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
-.PHONY: all checked sanitized test aarch64 test-vm lint fuzz bench install clean
+.PHONY: all demo checked sanitized test aarch64 test-vm lint fuzz bench install clean
 
 all:
 	@scripts/install-packages build
 	@test -f build/build.ninja || cmake -S . -B build -G Ninja $(CMAKE_FLAGS) >/dev/null
 	@cmake --build build
+
+# Profiles a small program, built as programs ship, and prints its call tree.
+demo: all
+	$(CC) -O2 -fomit-frame-pointer -o build/word_count examples/word_count.c
+	build/spoor record -o build/demo.spoor -- build/word_count
+	@build/spoor export build/demo.spoor -o build/demo.html
+	@echo "More: build/spoor report --flat build/demo.spoor, or open build/demo.html"
 
 # The viewer's lints and browser tests. Building spoor needs none of it.
 node_modules: package-lock.json

@@ -60,6 +60,11 @@ def cost_of(command: Command, stdin: Optional[Path] = None) -> Cost:
     return Cost(wall, usage.ru_utime + usage.ru_stime, 1024 * int(report.read_text()))
 
 
+def own_cpu_seconds(pid: int) -> float:
+    """The CPU time of a process's threads, without its children. It may have ended, unreaped."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def interleave(jobs: Mapping[str, Callable[[], float]], runs: int = 5) -> dict[str, float]:
     """The median of each job's results, taking turns so that noise hits all alike."""
     results = [{name: job() for name, job in jobs.items()} for _ in range(runs)]

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/faults.h"
 
 static void print_overview(FILE *out) {
     fputs("spoor shows where a program spends its time, with whole call stacks.\n\n"
@@ -42,8 +43,15 @@ int main(int argc, char **argv) {
         fprintf(stderr, "spoor: there is no such command; `spoor --help` lists them\n");
         return STATUS_USAGE;
     }
-    if (!wants_help)
-        return command_main(command, argc - 1, argv + 1);
-    command_print_help(command);
-    return 0;
+    if (wants_help) {
+        command_print_help(command);
+        return 0;
+    }
+    faults_survive_truncation();
+    int status = command_main(command, argc - 1, argv + 1);
+    if (faults_saw_truncation())
+        fputs("spoor: a file was truncated while it was being read, so its frames may be cut or "
+              "nameless\n",
+              stderr);
+    return status;
 }

@@ -4,9 +4,14 @@
 #include <gelf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/map.h"
+
+// A file this small costs little to copy, and is then safe from being overwritten in place.
+#define COPIED_SIZE (128 * KIB)
 
 DEFINE_SCOPED(Elf, elf_end)
 
@@ -56,6 +61,15 @@ static void read_segments(Object *object, Elf *elf) {
     }
 }
 
+// The headers and the build id are in the first page.
+static uint64_t fingerprint(Bytes image) {
+    return hash_bytes(image.data, MIN(image.size, 4 * KIB));
+}
+
+bool object_is_intact(const Object *object) {
+    return fingerprint(object->image) == object->fingerprint;
+}
+
 // Takes over the mapping of `image`.
 static Error *object_create(Bytes image, const char *path, Root *root, Object **result) {
     SCOPED(object_release_scoped) Object *object = NEW(Object);
@@ -71,20 +85,35 @@ static Error *object_create(Bytes image, const char *path, Root *root, Object **
     object->type = header.e_type;
     object->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
     object->entry = header.e_entry;
+    object->fingerprint = fingerprint(image);
     read_sections(object, elf);
     read_segments(object, elf);
     *result = TAKE(object);
     return NULL;
 }
 
+static void *map_anonymous(size_t size) {
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+                0);
+}
+
+// What cannot be read stays zeros, which is damage like any other.
+static void *map_copy(int fd, size_t size) {
+    void *copy = map_anonymous(size);
+    UNUSED ssize_t got = copy == MAP_FAILED ? 0 : pread(fd, copy, size, 0);
+    return copy;
+}
+
 Error *object_from_fd(int fd, const char *path, Root *root, Object **object) {
     struct stat status;
     if (fstat(fd, &status) != 0 || status.st_size < EI_NIDENT)
         return error_new("%s is not an ELF file", path);
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    size_t size = (size_t)status.st_size;
+    void *data =
+        size <= COPIED_SIZE ? map_copy(fd, size) : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_system(errno, "cannot map %s", path);
-    return object_create((Bytes){data, (size_t)status.st_size}, path, root, object);
+    return object_create((Bytes){data, size}, path, root, object);
 }
 
 Error *object_open(Root *root, const char *path, Object **object) {
@@ -94,7 +123,7 @@ Error *object_open(Root *root, const char *path, Object **object) {
 }
 
 Error *object_from_bytes(Bytes image, const char *name, Object **object) {
-    void *copy = mmap(NULL, image.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *copy = map_anonymous(image.size);
     if (copy == MAP_FAILED)
         return error_system(errno, "cannot copy %s", name);
     memcpy(copy, image.data, image.size);

@@ -31,6 +31,7 @@ typedef struct {
     uint16_t type; // ET_EXEC, ET_DYN, ...
     bool is_64_bit;
     uint64_t entry;
+    uint64_t fingerprint;
     VECTOR(Segment) segments;
     VECTOR(Section) sections; // by ELF index; none if the headers were stripped
 } Object;
@@ -42,6 +43,9 @@ MUST_USE Error *object_from_bytes(Bytes image, const char *name, Object **object
 Object *object_retain(Object *object);
 void object_release(Object *object);
 DEFINE_SCOPED(Object, object_release)
+
+// False once the file has been overwritten in place, as cp does: `image` then shows the new one.
+bool object_is_intact(const Object *object);
 
 const Section *object_section(const Object *object, const char *name);
 const Segment *object_segment(const Object *object, uint32_t type);

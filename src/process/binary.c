@@ -155,9 +155,10 @@ Binary *binary_store_open(BinaryStore *store, pid_t pid, Root **root, const MapE
     struct stat status;
     if (!is_vdso && !has_build_id(map) && mapped_file_stat(*root, &plain, &status))
         key = key_of_version(&plain, &status);
-    Binary *known = map_get_pointer(&store->binaries, key);
-    if (known)
-        return known;
+    for (Binary *known; (known = map_get_pointer(&store->binaries, key)); key++) {
+        if (object_is_intact(known->object))
+            return known;
+    }
 
     Object *object = NULL;
     Error *failure = is_vdso ? mapped_file_vdso(pid, map, &object)

@@ -164,6 +164,7 @@ void info_print_json(FILE *out, const Profile *profile) {
     json_put_count(info, "lost", health->lost);
     json_put_count(info, "throttled", health->throttled);
     json_put_count(info, "guessed", health->guessed);
+    json_put_count(info, "no_stack", health->no_stack);
     json_put_count(info, "stitched", health->stitched);
     json_object *ends = json_put_record(info, "ends");
     for (size_t end = 0; end < END_COUNT; end++)

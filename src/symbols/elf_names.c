@@ -147,6 +147,11 @@ static void drop_nameless_calls(CallChain *chain) {
 static void resolve(NameSource *source, const NameQuery *queries, size_t count,
                     NameCallback *callback, void *context) {
     ElfNames *names = CONTAINER_OF(source, ElfNames, source);
+    if (!object_is_intact(names->object)) {
+        for (size_t index = 0; index < count; index++)
+            callback(context, index, &(NamedCall){.start = queries[index].address}, 1);
+        return;
+    }
     load(names);
     SCOPED(arena_deinit) Arena texts = {0};
     SCOPED_VECTOR CallChain chain = {0};
@@ -190,13 +195,16 @@ static void describe_sources(const ElfNames *names, Buffer *text) {
                    names->symbols_from == names->mini_debug_info ? "its MiniDebugInfo" : place);
     else if (names->symbols.sized.count)
         origin_add(text, "exported symbols only, as it is stripped%s%s",
-                   *names->object->path == '[' ? "" : "; ", *names->object->path == '[' ? "" : cure);
+                   *names->object->path == '[' ? "" : "; ",
+                   *names->object->path == '[' ? "" : cure);
     else
         origin_add(text, "no names, as it is stripped; %s", cure);
 }
 
 static const char *origin(NameSource *source) {
     ElfNames *names = CONTAINER_OF(source, ElfNames, source);
+    if (!object_is_intact(names->object))
+        return "names are missing, as the file was overwritten; put the old one in a --sysroot";
     load(names);
     Buffer *text = &names->origin;
     text->count = 0;

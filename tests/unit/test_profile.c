@@ -35,10 +35,10 @@ static void add_frame(uint64_t *seed, Profile *profile) {
 
 static Profile *random_profile(uint64_t seed, size_t samples) {
     Profile *profile = profile_create();
-    profile_describe(profile, &(Recording){"perf", "cpu-clock", .host = any_text(&seed, profile),
-                                           .interval = MILLISECOND, .start_time = SECOND,
-                                           .start_clock = SECOND * pick(&seed, 100),
-                                           .duration = SECOND});
+    profile_describe(profile,
+                     &(Recording){"perf", "cpu-clock", .host = any_text(&seed, profile),
+                                  .interval = MILLISECOND, .start_time = SECOND,
+                                  .start_clock = SECOND * pick(&seed, 100), .duration = SECOND});
     profile->health.lost = pick(&seed, 9);
     profile_add_note(profile, any_text(&seed, profile), 2);
     for (int32_t index = 0; index < 5; index++) {
@@ -46,8 +46,9 @@ static Profile *random_profile(uint64_t seed, size_t samples) {
         uint32_t module =
             profile_add_module(profile, (Module){any_text(&seed, profile), id, MODULE_FILE});
         names_set_origin(&profile->names, module, any_text(&seed, profile));
-        uint32_t process = profile_add_process(
-            profile, (Process){index, -1, any_number(&seed), any_text(&seed, profile), "/c", "a b"});
+        uint32_t process =
+            profile_add_process(profile, (Process){index, -1, any_number(&seed),
+                                                   any_text(&seed, profile), "/c", "a b"});
         profile_add_thread(profile, (Thread){process, 7 - index, any_text(&seed, profile)});
         VECTOR_PUSH(&profile->mappings,
                     (Mapping){process, module, any_number(&seed), any_number(&seed),
@@ -58,7 +59,8 @@ static Profile *random_profile(uint64_t seed, size_t samples) {
     for (size_t index = 0; index < samples; index++) {
         uint32_t stack = pick(&seed, profile->stacks.count);
         for (uint32_t depth = pick(&seed, 3); depth > 0; depth--)
-            stack = profile_intern_stack(profile, stack, 1 + pick(&seed, profile->frames.count - 1));
+            stack =
+                profile_intern_stack(profile, stack, 1 + pick(&seed, profile->frames.count - 1));
         profile_add_sample(
             profile, (Sample){any_number(&seed) / MICROSECOND * MICROSECOND,
                               pick(&seed, 2) ? MILLISECOND : any_number(&seed), 1 + pick(&seed, 5),
@@ -88,7 +90,11 @@ static uint64_t meaning(const Profile *profile, size_t index) {
     const Sample *sample = &profile->samples.items[index];
     const Process *process = profile_process_of(profile, sample);
     SCOPED_VECTOR Buffer out = {0};
-    uint64_t numbers[] = {sample->weight, sample->cpu, sample->state, sample->end, sample->flags,
+    uint64_t numbers[] = {sample->weight,
+                          sample->cpu,
+                          sample->state,
+                          sample->end,
+                          sample->flags,
                           (uint64_t)process->pid,
                           (uint64_t)profile->threads.items[sample->thread].tid};
     buffer_append(&out, numbers, sizeof numbers);

@@ -56,8 +56,8 @@ static int copy_to_memory(const char *path) {
 static void move_text(int protect_afterwards) {
     char *start = (char *)((size_t)_init & -(size_t)getpagesize());
     size_t size = (size_t)(etext - start);
-    char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
-                      -1, 0);
+    char *copy =
+        mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(copy, start, size);
     mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
     if (protect_afterwards)

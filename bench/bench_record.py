@@ -1,0 +1,43 @@
+"""Targets 3 and 6: what recording costs the recorder."""
+
+import functools
+import json
+import os
+import subprocess
+
+from harness import (ROOT, SPOOR, WORK, Command, Row, compare, interleave, output_of,
+                     own_cpu_seconds, race)
+
+COMPILE: Command = ["clang++", "-std=c++17", "-O2", "-c", ROOT / "bench/workloads/compile.cpp",
+                    "-o", "/dev/null"]
+PERF: Command = ["perf", "record", "-F", "999", "--call-graph", "dwarf", "-o", "record.data", "--"]
+SOURCES = ["bpf", "perf"]
+
+
+def spoor_record(source: str) -> Command:
+    return [SPOOR, "record", "--source", source, "-o", f"{source}.spoor", "--"]
+
+
+def recorder_cpu(command: Command) -> float:
+    recorder = subprocess.Popen(command, cwd=WORK, stderr=subprocess.DEVNULL)
+    os.waitid(os.P_PID, recorder.pid, os.WEXITED | os.WNOWAIT)
+    used = own_cpu_seconds(recorder.pid)
+    assert recorder.wait() == 0, command
+    return used
+
+
+def measure() -> list[Row]:
+    recorders = {source: spoor_record(source) for source in SOURCES} | {"peer": PERF}
+    cpu = interleave({name: functools.partial(recorder_cpu, [*recorder, *COMPILE])
+                      for name, recorder in recorders.items()}, runs=3)
+    rows = []
+    for source in SOURCES:
+        info = json.loads(output_of(SPOOR, "info", "--json", f"{source}.spoor"))
+        assert info["lost"] == 0 and info["ends"]["complete"] > 0.96 * info["samples"], info["ends"]
+        assert "cc1_main" in output_of(SPOOR, "export", "-f", "folded", f"{source}.spoor")
+        work = (f"recorder's CPU with names, `{source}`, "
+                f"{info['duration_ns'] / 1e9:.0f} s clang++ compile")
+        rows.append(race("3", work, cpu[source], "perf, before unwinding", cpu["peer"], 3))
+    costs = compare({name: [*recorder, "true"] for name, recorder in recorders.items()})
+    return rows + [race("6", f"`record -- true`, `{source}`", costs[source].wall, "perf",
+                        costs["peer"].wall, 10) for source in SOURCES]
