@@ -135,8 +135,8 @@ static Error *sample_live(Settings *settings, char **command, int *status, Strea
     session->pipeline.totals_only = filter->destination != DESTINATION_SYSPROF;
     settings->sampling.frame_limit = filter->pipeline.frame_limit;
     Error *error = cli_start_session(&settings->sampling, command, status, &filter->tally.session);
-    if (error && *status != STATUS_USAGE)
-        *status = STATUS_FATAL;
+    // A command that cannot be run is a failure like any other here, and not a shell's 127.
+    *status = *status == STATUS_USAGE ? STATUS_USAGE : 0;
     TRY(error);
     if (session_advice(filter->tally.session))
         cli_say("%s", session_advice(filter->tally.session));

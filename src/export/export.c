@@ -31,10 +31,12 @@ static const ExportFormat formats[] = {
      .binary = true,
      .to_stream = export_pprof},
     {"callgrind", {".callgrind", "callgrind.out"}, .to_stream = export_callgrind},
-    {"gmon", {"gmon"}, .to_folder = export_gmon},
+    {"gmon", {".gmon", "gmon"}, .to_folder = export_gmon},
     {"sysprof", {".syscap"}, .binary = true, .to_stream = export_sysprof},
     {"perf", {".data", ".perf"}, .binary = true, .to_stream = export_perf},
-    {"speedscope", {"speedscope.json", ".speedscope"}, .to_stream = export_speedscope},
+    {"speedscope",
+     {".speedscope.json", ".speedscope", "speedscope.json"},
+     .to_stream = export_speedscope},
     {"firefox", {".json", ".firefox"}, .to_stream = export_firefox},
 };
 
@@ -42,7 +44,10 @@ static bool suits(const ExportFormat *format, const char *name, const char *path
     if (name)
         return strcmp(format->name, name) == 0;
     for (size_t index = 0; index < COUNT_OF(format->endings) && format->endings[index]; index++) {
-        if (text_ends_with(path, format->endings[index]))
+        // One without a dot in front is how the name begins, as in callgrind.out.PID.
+        const char *ending = format->endings[index];
+        if (*ending == '.' ? text_ends_with(path, ending)
+                           : text_starts_with(path_base_name(path), ending))
             return true;
     }
     return false;
@@ -69,7 +74,6 @@ Error *export_profile(const Profile *profile, const ExportFormat *format,
     if (format->to_folder) {
         if (strcmp(path, "-") == 0)
             return error_new("%s is a folder of files; name it with -o", format->name);
-        TRY(output_make_folder(path));
         return format->to_folder(profile, options, path);
     }
     SCOPED(output_deinit) Output output = {0};

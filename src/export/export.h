@@ -20,6 +20,7 @@ typedef struct {
 
 // Streams the profile to `out`. The caller checks the stream for failed writes.
 typedef Error *StreamExporter(const Profile *profile, const ExportOptions *options, FILE *out);
+// Makes the folder if it is not there.
 typedef Error *FolderExporter(const Profile *profile, const ExportOptions *options,
                               const char *folder);
 

@@ -223,6 +223,7 @@ Error *export_gmon(const Profile *profile, const ExportOptions *options, const c
     if (!hits.count && profile->samples.count && !profile->mappings.count)
         return error_new("gmon files hold addresses in binaries, and this profile has none; "
                          "callgrind and pprof take names alone");
+    TRY(output_make_folder(folder));
     Writer writer = {profile, options, folder, .carry = profile->recording.interval / 2};
     Error *error = NULL;
     for (size_t first = 0, end = 0; first < hits.count && !error; first = end) {

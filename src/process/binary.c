@@ -108,8 +108,8 @@ static Error *find_object(BinaryStore *store, const MapEvent *map, Object **obje
         (stat(map->path, &status) == 0 && status.st_ino == map->inode))
         return NULL;
     object_release(TAKE(*object));
-    return error_new("%s is not the file that was recorded; if it is a copy of that, give "
-                     "--sysroot /",
+    return error_new("%s is not the file that was recorded; give --sysroot a folder that has "
+                     "the right one under that path",
                      map->path);
 }
 
