@@ -23,6 +23,7 @@ typedef struct {
 struct Root {
     atomic_uint references;
     int folder; // -1 where it is our own root
+    int mounts; // a container's namespace, without which its /tmp would vanish when it ends
     struct {
         uint64_t mount, inode;
     } place;
@@ -39,7 +40,7 @@ static Error *root_create(const char *path, const Rights *rights, Root **root) {
     bool is_ours = theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino;
     *root = NEW(Root);
     **root =
-        (Root){1, is_ours ? -1 : fd_take(&folder), {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
+        (Root){1, is_ours ? -1 : fd_take(&folder), -1, {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
     return NULL;
 }
 
@@ -74,7 +75,11 @@ Error *root_of_process(pid_t pid, Root **root) {
         TRY(read_rights(pid, &rights));
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/root", pid);
-    return root_create(path, &rights, root);
+    TRY(root_create(path, &rights, root));
+    snprintf(path, sizeof path, "/proc/%d/ns/mnt", pid);
+    if ((*root)->folder >= 0)
+        (*root)->mounts = open(path, O_RDONLY | O_CLOEXEC);
+    return NULL;
 }
 
 Error *root_of_folder(const char *path, Root **root) {
@@ -91,6 +96,7 @@ void root_release(Root *root) {
     if (!root || --root->references)
         return;
     fd_close(&root->folder);
+    fd_close(&root->mounts);
     free(root);
 }
 

@@ -36,7 +36,8 @@ static Error *run(void *argument, char **operands, int *status) {
     TRY(object_open(NULL, real_path ?: settings->path, &object));
     if (object->type == ET_REL)
         return error_new("%s is not linked, so it has no addresses yet; give the program or "
-                         "library that it went into", settings->path);
+                         "library that it went into",
+                         settings->path);
 
     SCOPED(name_source_release_scoped) NameSource *names = elf_names_create(object, finder);
     Symbolizer symbolizer = {names, stdout, settings->print_addresses};
@@ -57,7 +58,8 @@ const Command symbolize_command = {
         "none given, they are read from standard input, one a line.",
     .examples = "spoor symbolize -e ./server 0x1139 0x11f0\n"
                 "spoor symbolize -e /usr/bin/python3 --debuginfod < addresses.txt",
-    .groups = {{"Options", options}, {"Finding debug files", finding_options, offsetof(Settings, finding)}},
+    .groups = {{"Options", options},
+               {"Finding debug files", finding_options, offsetof(Settings, finding)}},
     .settings_size = sizeof(Settings),
     .run = run,
 };

@@ -22,8 +22,8 @@ struct Finder {
     StringVector indexed_folders; // the debug folders and the sysroot
     Arena texts;
     _Atomic(FolderIndex *) index; // made on first need
-    atomic_bool download;
-    bool show_progress;
+    bool download, show_progress;
+    atomic_bool gave_up_downloading;
 };
 
 // Once a search has found its file, further tries do nothing.
@@ -135,7 +135,7 @@ static void try_indexed_folders(Search *search, const BuildId *id) {
 
 static void try_download(Search *search, const BuildId *id, DebuginfodKind kind, const char *path) {
     Finder *finder = search->finder;
-    if (search->found || !finder->download || !id->size)
+    if (search->found || !finder->download || finder->gave_up_downloading || !id->size)
         return;
     char *downloaded = NULL;
     SCOPED(error_free_scoped)
@@ -143,8 +143,12 @@ static void try_download(Search *search, const BuildId *id, DebuginfodKind kind,
         debuginfod_download(id, kind, path_base_name(path), finder->show_progress, &downloaded);
     // A server that hangs would cost the time limit again for every other file.
     if (error && error_code(error) == ETIME)
-        finder->download = false;
+        finder->gave_up_downloading = true;
     try_own_path(search, downloaded);
+}
+
+bool finder_gave_up_downloading(const Finder *finder) {
+    return finder->gave_up_downloading;
 }
 
 // `root` is that of the binary, which may be a container's.
@@ -289,9 +293,16 @@ Object *finder_find_named(Finder *finder, const Object *object, const char *path
     return search.found;
 }
 
+static bool is_supplement(const Object *candidate, const void *wanted) {
+    BuildId id = candidate->build_id;
+    if (object_section(candidate, ".debug_sup"))
+        section_supplement_link(candidate, &id);
+    return build_id_equal(&id, wanted);
+}
+
 Object *finder_find_supplement(Finder *finder, const Object *object, const char *path,
                                const BuildId *id) {
-    Search search = {finder, is_build, id};
+    Search search = {finder, is_supplement, id};
     try_named(&search, object, path);
     try_debug_files_by_id(&search, object->root, id);
     try_download(&search, id, DEBUGINFOD_DEBUG_FILE, path);

@@ -30,6 +30,9 @@ char *finder_path_of(const Finder *finder, const Object *object);
 // The separate debug file of `object`, or NULL. A download can take long, so it must be allowed.
 Object *finder_find_debug_file(Finder *finder, const Object *object, bool may_download);
 
+// Whether a server took too long, after which no more downloads were tried.
+bool finder_gave_up_downloading(const Finder *finder);
+
 // Whether a file is the one that is looked for.
 typedef bool FileTest(const Object *candidate, const void *wanted);
 

@@ -126,6 +126,18 @@ void section_deinit(SectionData *data) {
     *data = (SectionData){0};
 }
 
+const char *section_supplement_link(const Object *object, BuildId *id) {
+    const Section *standard = find_section(object, ".debug_sup");
+    const Section *link = standard ?: find_section(object, ".gnu_debugaltlink");
+    if (!link)
+        return NULL;
+    Cursor cursor = cursor_over(link->bytes);
+    cursor_skip(&cursor, standard ? 3 : 0); // a version and a flag
+    const char *path = cursor_string(&cursor);
+    *id = build_id_of(cursor_bytes(&cursor, standard ? cursor_uleb(&cursor) : cursor_left(&cursor)));
+    return path;
+}
+
 Object *section_mini_debug_info(const Object *object) {
     const Section *section = find_section(object, ".gnu_debugdata");
     SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;

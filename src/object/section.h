@@ -24,5 +24,9 @@ void section_deinit(SectionData *data);
 // Whether the file holds contents for the section, under this name or the older .zdebug one.
 bool section_exists(const Object *object, const char *name);
 
+// The path and id of the file that dwz moved the shared part of the DWARF to, or NULL.
+// In a DWARF 5 supplement itself, the id is its own.
+const char *section_supplement_link(const Object *object, BuildId *id);
+
 // The ELF file of symbols that is kept, compressed, in .gnu_debugdata; or NULL.
 Object *section_mini_debug_info(const Object *object);

@@ -209,6 +209,8 @@ static const char *origin(NameSource *source) {
     Buffer *text = &names->origin;
     text->count = 0;
     describe_sources(names, text);
+    if (!file_with_dwarf(names) && finder_gave_up_downloading(names->finder))
+        origin_add(text, "the debuginfod server took too long; allow more with DEBUGINFOD_MAXTIME");
     if (names->dwarf)
         dwarf_reader_report(names->dwarf, text);
     if (names->twin_count)

@@ -16,6 +16,7 @@ typedef struct {
     char *path;
     int fd;
     off_t used;
+    uint64_t tail_hash; // of the last bytes that were used
     JitReader *read;
     JitCode code;
 } JitFile;
@@ -82,11 +83,19 @@ static Error *file_open(JitFile *file, const Root *root) {
     return NULL;
 }
 
-// Reads what has been added. The file is not mapped, as its writer may cut it short at any time.
+static uint64_t hash_tail(const JitFile *file) {
+    uint8_t tail[256];
+    off_t size = MIN(file->used, (off_t)sizeof tail);
+    ssize_t got = pread(file->fd, tail, (size_t)size, file->used - size);
+    return hash_bytes(tail, (size_t)MAX(got, 0));
+}
+
+// Reads what has been added, or all if the file was written anew, as Java's map is. It is not
+// mapped, as its writer may cut it short at any time.
 static Error *file_catch_up(JitFile *file, const Root *root) {
     if (file->fd < 0)
         TRY(file_open(file, root));
-    if (lseek(file->fd, 0, SEEK_END) < file->used) {
+    if (file->used && hash_tail(file) != file->tail_hash) {
         jit_code_deinit(&file->code);
         file->code = (JitCode){0};
         file->used = 0;
@@ -99,6 +108,7 @@ static Error *file_catch_up(JitFile *file, const Root *root) {
             return error_system(errno, "cannot read %s", file->path);
         size_t used = file->read(&file->code, (Bytes){chunk.items, (size_t)got});
         file->used += (off_t)used;
+        file->tail_hash = hash_tail(file);
         if (file->code.damaged)
             break;
         if ((size_t)got < size)
@@ -131,7 +141,7 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
         names->contested += contested;
         callback(context, index, &call, 1);
     }
-    // Java writes its map anew each time, and a recording may see many processes.
+    // A recording may see more processes than we may have descriptors.
     fd_close(&names->map->fd);
 }
 

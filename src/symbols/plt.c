@@ -80,15 +80,23 @@ static uint64_t decode_x86(const Object *object, const Section *section, uint64_
     if (take(&code, "\x68") || take(&code, object->is_64_bit ? "\x41\xbb" : "\xb9")) {
         uint32_t number = cursor_u32(&code);
         take(&code, "\xf2"); // bnd
-        return take(&code, "\xe9") || take(&code, "\xff") ? slot_of_lazy_relocation(object, number) : 0;
+        return take(&code, "\xe9") || take(&code, "\xff") ? slot_of_lazy_relocation(object, number)
+                                                          : 0;
     }
     take(&code, "\xf2");
     if (take(&code, "\xff\x25")) {
         uint32_t operand = cursor_u32(&code);
-        return object->is_64_bit ? section->address + cursor_offset(&code) + (int32_t)operand : operand;
+        return object->is_64_bit ? section->address + cursor_offset(&code) + (int32_t)operand
+                                 : operand;
     }
-    const Section *table = object_section(object, ".got.plt") ?: object_section(object, ".got");
-    return table && take(&code, "\xff\xa3") ? (uint32_t)(table->address + cursor_u32(&code)) : 0;
+    if (!take(&code, "\xff\xa3"))
+        return 0;
+    // i386 counts from ebx, which points to .got.plt. mold alone counts up from .got.
+    int32_t offset = (int32_t)cursor_u32(&code);
+    const Section *table = object_section(object, ".got.plt");
+    if (!table || (offset >= 0 && strcmp(section->name, ".plt.got") == 0))
+        table = object_section(object, ".got");
+    return table ? table->address + offset : 0;
 }
 
 // Stubs have 8 or 16 bytes.
@@ -116,12 +124,14 @@ static Stub find_aarch64(const Section *section, uint64_t address) {
             continue;
         int64_t pages = (int32_t)((adrp >> 5 << 2 | (adrp >> 29 & 3)) << 11) / 2048;
         return (Stub){instruction_at(section, at - 4) == bti ? at - 4 : at,
-                      (at & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) + (load >> 10 & 0xfff) * 8};
+                      (at & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) +
+                          (load >> 10 & 0xfff) * 8};
     }
     return (Stub){0};
 }
 
-static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTable *own, uint64_t slot) {
+static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTable *own,
+                                uint64_t slot) {
     if (!plt->is_indexed) {
         plt->is_indexed = true;
         plt->symbols = elf_symbols_of(object, SHT_DYNSYM);
@@ -142,7 +152,8 @@ static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTabl
     return resolver.start == relocation.addend ? resolver.name : NULL;
 }
 
-bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t address, Symbol *found) {
+bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t address,
+              Symbol *found) {
     VECTOR_FOR_EACH(section, &object->sections) {
         if (address - section->address >= section->size || !(section->flags & SHF_EXECINSTR) ||
             !(text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0))

@@ -61,7 +61,8 @@ Error *symbolize_words(const Symbolizer *symbolizer, char **words) {
     for (; *words; words++) {
         VECTOR_PUSH(&queries, (NameQuery){parse_address(*words)});
         if (VECTOR_LAST(&queries).address == NO_ADDRESS)
-            return error_system(EINVAL, "cannot read \"%s\" as a hex address such as 0x1139", *words);
+            return error_system(EINVAL, "cannot read \"%s\" as a hex address such as 0x1139",
+                                *words);
     }
     return answer(symbolizer, &queries);
 }
@@ -70,7 +71,8 @@ Error *symbolize_words(const Symbolizer *symbolizer, char **words) {
 static void take_lines(Buffer *input, Queries *queries) {
     uint8_t *line = input->items;
     uint8_t *end = line + input->count;
-    for (uint8_t *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+    for (uint8_t *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+         line = newline + 1) {
         *newline = 0;
         VECTOR_PUSH(queries, (NameQuery){parse_address((const char *)line)});
     }
@@ -83,7 +85,8 @@ Error *symbolize_stream(const Symbolizer *symbolizer, int fd) {
     SCOPED_VECTOR Queries queries = {0};
     for (ssize_t got = 1; got; queries.count = 0) {
         if (input.count > BATCH_BYTES)
-            return error_new("the input has a line of over %zu bytes; give one address a line", BATCH_BYTES);
+            return error_new("the input has a line of over %zu bytes; give one address a line",
+                             BATCH_BYTES);
         VECTOR_RESERVE(&input, BATCH_BYTES);
         got = TEMP_FAILURE_RETRY(read(fd, input.items + input.count, BATCH_BYTES));
         if (got < 0)

@@ -64,7 +64,8 @@ static void read_other_units(DwarfReader *reader) {
         uint64_t offset = file->units.items[index].offset;
         Unit *unit = map_get(&listed, offset) ? NULL : unit_holding(file, offset);
         if (unit)
-            ranges_add_entry(unit, &unit->root, &reader->ranges, VECTOR_PUSH(&reader->offsets, offset));
+            ranges_add_entry(unit, &unit->root, &reader->ranges,
+                             VECTOR_PUSH(&reader->offsets, offset));
     }
     range_index_sort(&reader->ranges);
 }
@@ -143,7 +144,9 @@ void dwarf_reader_report(const DwarfReader *reader, Buffer *origin) {
         origin_add(origin, "inlined calls are left out, as %s is missing or of another build",
                    context->first_missing_split_file);
     else if (missing)
-        origin_add(origin, "inlined calls are left out, as %s and %zu more .dwo files are missing or of another build",
+        origin_add(origin,
+                   "inlined calls are left out, as %s and %zu more .dwo files are missing or of "
+                   "another build",
                    context->first_missing_split_file, missing - 1);
     if (context->problem)
         origin_add(origin, "%s", error_message(context->problem));

@@ -53,8 +53,8 @@ static Abbreviation read_abbreviation(Cursor *cursor, Encoding encoding, Attribu
 }
 
 const Abbreviations *abbreviations_at(DwarfFile *file, uint64_t offset, Encoding encoding) {
-    uint64_t key = offset << 16 | encoding.version << 8 | encoding.address_size << 4 |
-                   encoding.offset_size;
+    uint64_t key =
+        offset << 16 | encoding.version << 8 | encoding.address_size << 4 | encoding.offset_size;
     Abbreviations *table = map_get_pointer(&file->abbreviations, key);
     if (table)
         return table;
@@ -77,7 +77,8 @@ const Abbreviations *abbreviations_at(DwarfFile *file, uint64_t offset, Encoding
     return table;
 }
 
-void entry_read(const Abbreviations *table, const Abbreviation *kind, Cursor *cursor, Entry *entry) {
+void entry_read(const Abbreviations *table, const Abbreviation *kind, Cursor *cursor,
+                Entry *entry) {
     entry->attributes = kind->attributes;
     for (size_t index = 0; index < kind->spec_count; index++) {
         const AttributeSpec *spec = &table->specs[kind->first_spec + index];

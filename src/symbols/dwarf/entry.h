@@ -36,7 +36,7 @@ typedef struct {
 } AttributeSpec;
 
 typedef struct {
-    uint32_t tag; // 0 for a code that is not defined
+    uint32_t tag;        // 0 for a code that is not defined
     uint32_t attributes; // a bit for each that it has
     uint32_t first_spec, spec_count;
     int32_t size; // of all values, or -1 if that varies
@@ -70,7 +70,8 @@ static inline const Abbreviation *entry_begin(const Abbreviations *table, Cursor
 
 void entry_read(const Abbreviations *table, const Abbreviation *kind, Cursor *cursor, Entry *entry);
 
-static inline void entry_skip(const Abbreviations *table, const Abbreviation *kind, Cursor *cursor) {
+static inline void entry_skip(const Abbreviations *table, const Abbreviation *kind,
+                              Cursor *cursor) {
     Entry unused;
     if (kind->size >= 0)
         cursor_skip(cursor, (uint64_t)kind->size);

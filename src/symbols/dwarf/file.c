@@ -46,20 +46,16 @@ DwarfFile *dwarf_file_supplement(DwarfFile *file) {
     if (file->supplement_sought)
         return file->supplement;
     file->supplement_sought = true;
-    const Section *standard = object_section(file->object, ".debug_sup");
-    const Section *link = standard ?: object_section(file->object, ".gnu_debugaltlink");
-    if (!link)
+    BuildId id;
+    const char *path = section_supplement_link(file->object, &id);
+    if (!path)
         return NULL;
-    Cursor cursor = cursor_over(link->bytes);
-    cursor_skip(&cursor, standard ? 3 : 0); // a version and a flag
-    const char *path = cursor_string(&cursor);
-    Bytes checksum = cursor_bytes(&cursor, standard ? cursor_uleb(&cursor) : cursor_left(&cursor));
-    BuildId id = build_id_of(checksum);
     Object *object = finder_find_supplement(file->context->finder, file->object, path, &id);
     if (!object) {
         dwarf_note_problem(file->context,
                            error_new("some inlined functions have no names, as the dwz file %s is "
-                                     "missing or of another build", path));
+                                     "missing or of another build",
+                                     path));
         return NULL;
     }
     file->supplement = dwarf_file_create(file->context, object, false);
@@ -102,8 +98,8 @@ Cursor dwarf_contribution(DwarfFile *file, DebugSection section, uint64_t offset
     if (cursor.failed)
         return cursor;
     size_t start = cursor_offset(&cursor);
-    cursor = cursor_over(bytes_slice(dwarf_section_start(file, section, start + length), 0,
-                                     start + length));
+    cursor = cursor_over(
+        bytes_slice(dwarf_section_start(file, section, start + length), 0, start + length));
     cursor_seek(&cursor, start);
     return cursor;
 }

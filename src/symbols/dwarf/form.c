@@ -67,6 +67,7 @@ Value form_read(Encoding encoding, uint32_t form, Cursor *cursor) {
     if (form == DW_FORM_indirect)
         form = (uint32_t)cursor_uleb(cursor);
     uint8_t size = form_size(encoding, form);
-    return (Value){
-        size == FORM_SIZE_VARIES ? read_varying(form, cursor) : form_read_fixed(cursor, size), form};
+    return (Value){size == FORM_SIZE_VARIES ? read_varying(form, cursor)
+                                            : form_read_fixed(cursor, size),
+                   form};
 }

@@ -30,7 +30,8 @@ static inline bool line_program_extended(Cursor *program, LineRow *row) {
 }
 
 // Advances `row` to the next one. Inline, as it runs for every row of every table in use.
-__attribute__((always_inline)) static inline LineStep line_program_step(const LineRules *rules, Cursor *program, LineRow *row) {
+__attribute__((always_inline)) static inline LineStep
+line_program_step(const LineRules *rules, Cursor *program, LineRow *row) {
     while (cursor_left(program)) {
         uint8_t opcode = cursor_u8(program);
         if (opcode >= rules->opcode_base) {
@@ -56,7 +57,8 @@ __attribute__((always_inline)) static inline LineStep line_program_step(const Li
             row->file = (uint32_t)cursor_uleb(program);
             break;
         case DW_LNS_const_add_pc:
-            row->address += (255 - rules->opcode_base) / rules->line_range * rules->instruction_size;
+            row->address +=
+                (255 - rules->opcode_base) / rules->line_range * rules->instruction_size;
             break;
         case DW_LNS_fixed_advance_pc:
             row->address += cursor_u16(program);

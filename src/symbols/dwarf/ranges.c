@@ -45,7 +45,8 @@ static void read_list(const Collector *collector, Value list) {
     uint8_t size = unit->encoding.offset_size;
     uint64_t offset = list.number;
     if (list.form == DW_FORM_rnglistx) {
-        Cursor table = dwarf_cursor(unit->file, DEBUG_RNGLISTS, unit->rnglists_base + offset * size);
+        Cursor table =
+            dwarf_cursor(unit->file, DEBUG_RNGLISTS, unit->rnglists_base + offset * size);
         offset = unit->rnglists_base + cursor_word(&table, size);
         if (table.failed)
             return;

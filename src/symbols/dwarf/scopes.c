@@ -76,7 +76,8 @@ static void index_functions(struct UnitScopes *scopes) {
         Entry entry;
         entry_read(unit->abbreviations, kind, &cursor, &entry);
         if (is_function)
-            ranges_add_entry(unit, &entry, &ranges, VECTOR_PUSH(&functions, (FunctionPlace){offset}));
+            ranges_add_entry(unit, &entry, &ranges,
+                             VECTOR_PUSH(&functions, (FunctionPlace){offset}));
         if (jumps && jump_over_children(unit, &entry, &cursor))
             scopes->is_complete = false;
     }
@@ -105,10 +106,10 @@ static uint32_t add_inlined_call(BodyReader *reader, uint64_t offset, const Entr
     uint32_t depth = reader->scopes.items[parent].depth + 1;
     if (depth >= MAX_INLINE_DEPTH)
         return NO_SCOPE;
-    size_t scope = VECTOR_PUSH(&reader->scopes,
-                               (Scope){offset, NULL, parent, depth,
-                                       (uint32_t)entry_value(entry, AT_CALL_FILE).number,
-                                       (uint32_t)entry_value(entry, AT_CALL_LINE).number});
+    size_t scope =
+        VECTOR_PUSH(&reader->scopes, (Scope){offset, NULL, parent, depth,
+                                             (uint32_t)entry_value(entry, AT_CALL_FILE).number,
+                                             (uint32_t)entry_value(entry, AT_CALL_LINE).number});
     ranges_add_entry(reader->unit, entry, &reader->ranges, scope);
     return (uint32_t)scope;
 }
@@ -126,8 +127,8 @@ static void read_child(BodyReader *reader) {
     if (kind->tag == DW_TAG_inlined_subroutine && scope != NO_SCOPE) {
         entry_read(table, kind, &reader->cursor, &entry);
         scope = add_inlined_call(reader, offset, &entry, scope);
-    } else if (can_jump(kind) && (scope == NO_SCOPE || (kind->tag != DW_TAG_lexical_block &&
-                                                        !has_code(kind)))) {
+    } else if (can_jump(kind) &&
+               (scope == NO_SCOPE || (kind->tag != DW_TAG_lexical_block && !has_code(kind)))) {
         entry_read(table, kind, &reader->cursor, &entry);
         if (jump_over_children(reader->unit, &entry, &reader->cursor))
             return;

@@ -66,7 +66,8 @@ static DwarfFile *package_of(DwarfFile *file) {
     if (!context->package_sought) {
         context->package_sought = true;
         SCOPED_FREE char *name = memory_printf("%s.dwp", path_base_name(context->binary->path));
-        Object *object = finder_find_named(context->finder, context->binary, name, is_package, NULL);
+        Object *object =
+            finder_find_named(context->finder, context->binary, name, is_package, NULL);
         if (!object && file->object != context->binary)
             object = finder_find_named(context->finder, file->object, name, is_package, NULL);
         context->package = object ? dwarf_file_create(context, object, true) : NULL;
@@ -96,7 +97,8 @@ Unit *split_unit_of(Unit *unit) {
     if (found)
         return found;
     DwarfContext *context = unit->file->context;
-    const char *folder = *name == '/' ? NULL : unit_string(unit, entry_value(&unit->root, AT_COMP_DIR));
+    const char *folder =
+        *name == '/' ? NULL : unit_string(unit, entry_value(&unit->root, AT_COMP_DIR));
     SCOPED_FREE char *path = memory_printf("%s%s%s", folder ?: "", folder ? "/" : "", name);
     object_release(finder_find_named(context->finder, context->binary, path, holds_unit,
                                      &(Wanted){unit, &found}));

@@ -54,7 +54,8 @@ Unit *unit_read_split(DwarfFile *file, const UnitShares *shares, Unit *skeleton)
         return NULL;
     // Its tables start right after their headers, which DWARF 4's extension did without.
     uint64_t length_size = unit->encoding.offset_size == 8 ? 12 : 4;
-    unit->str_offsets_base = shares->str_offsets + (unit->encoding.version >= 5 ? length_size + 4 : 0);
+    unit->str_offsets_base =
+        shares->str_offsets + (unit->encoding.version >= 5 ? length_size + 4 : 0);
     unit->rnglists_base = shares->rnglists + length_size + 8;
     unit->base_address = skeleton->base_address;
     unit->skeleton = skeleton;

@@ -1,0 +1,140 @@
+"""Names in recorded profiles: inlined calls, stubs, the vdso, the kernel, and generated code."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, Profile, run, spoor, unprivileged
+from naming import build_id_of, symbols_of
+
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it generates x86-64 code")
+
+
+def info_text(profile):
+    return spoor("info", profile.path).stdout
+
+
+def count_matching(profile, pattern):
+    return sum(count for stack, count in profile.stacks.items()
+               if any(re.search(pattern, frame) for frame in stack[1:]))
+
+
+def test_inlined_calls_are_frames_and_a_cold_part_is_its_parent(build, record):
+    profile = record(build("inlined.c", "-g"), 0.3)
+    profile.assert_share(0.5, "main", "outer", "middle", "inner")
+    profile.assert_share(0.5, "main", "unlikely", "middle", "inner")
+
+
+def test_a_nameless_function_is_one_frame(build, record, scratch):
+    program = build("inlined.c")
+    run("strip", "-o", scratch / "bare", program)
+    record(scratch / "bare", 0.3).assert_share(0.5, f"bare+{symbols_of(program)['outer'][0]:#x}")
+
+
+def test_the_vdso_has_names(record):
+    profile = record("/usr/bin/python3", "-c",
+                     "import time\nwhile time.process_time() < 0.3:\n"
+                     "    for _ in range(10000): time.monotonic_ns()")
+    assert count_matching(profile, r"^__(vdso|kernel)_clock_gettime$") > 5, profile
+
+
+def test_stripped_go(scratch, record):
+    run("go", "build", "-ldflags=-s -w", "-o", scratch / "inlined", PROGRAMS / "inlined.go")
+    profile = record(scratch / "inlined")
+    assert profile.count("main.main", "main.outer", "main.middle") > 10, profile
+
+
+@pytest.fixture
+def contained(scratch):
+    """Runs a shell script as pid 1, with mounts of its own."""
+    command = ["unshare", "-mpf"] + ["-r"] * (os.geteuid() != 0)
+    if run(*command, "true", status=None).returncode:
+        pytest.skip("cannot make namespaces")
+    return lambda script: [*command, "sh", "-ec", script]
+
+
+def test_a_debug_file_inside_a_container(build, record, scratch, contained):
+    program = build("inlined.c", "-g")
+    build_id = build_id_of(program)
+    run("strip", "-o", scratch / "bare", program)
+    folder = f"/usr/lib/debug/.build-id/{build_id[:2]}"
+    profile = record(*contained(f"mount -t tmpfs none /usr/lib/debug; mkdir -p {folder}; "
+                                f"cp {program} {folder}/{build_id[2:]}.debug; exec {scratch}/bare 0.3"))
+    assert profile.count("main", "outer", "middle", "inner") > 20, profile
+
+
+@pytest.fixture
+def record_jit(build, record, contained, source):
+    """Records reused_code.c, on the host or with a /tmp and pid of its own."""
+    def record_kind(kind, in_container):
+        program = build("reused_code.c")
+        if in_container:
+            return record(*contained(f"cd {program.parent}; mount -t tmpfs none /tmp; "
+                                     f"exec ./{program.name} {kind}"), source=source)
+        profile = record(program, kind, source=source)
+        os.unlink(profile.stdout.strip())
+        return profile
+    return record_kind
+
+
+@x86_only
+@pytest.mark.parametrize("in_container", [False, True])
+def test_the_last_entry_of_a_perf_map_wins(record_jit, in_container):
+    profile = record_jit("map", in_container)
+    assert profile.share("main", "enter", "second one") > 0.8, profile
+    assert "entries overlap" in info_text(profile)
+
+
+@x86_only
+@pytest.mark.parametrize("in_container", [False, True])
+def test_a_jitdump_is_read_by_time(record_jit, in_container):
+    profile = record_jit("dump", in_container)
+    profile.assert_share(0.75, "main", "enter", "first one")
+    profile.assert_share(0.25, "main", "enter", "second one")
+    assert re.search(r"\b22\b", spoor("report", profile.path, "--lines", "second one").stdout)
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof", "--no-perf-prof"])
+def test_node(record, scratch, flag):
+    profile = record("sh", "-c", f'echo $$; exec node {flag} "$0"', PROGRAMS / "hot.js", cwd=scratch)
+    Path(f"/tmp/perf-{profile.stdout.strip()}.map").unlink(missing_ok=True)
+    if flag == "--no-perf-prof":
+        assert "run node with --perf-basic-prof" in info_text(profile)
+    else:
+        assert count_matching(profile, "hotLoop") > profile.total / 3, profile
+
+
+def test_java(record, scratch):
+    run("javac", "-d", scratch, PROGRAMS / "Hot.java")
+    profile = record("sh", "-c", "echo $$; exec java -XX:+PreserveFramePointer "
+                     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit Hot", cwd=scratch)
+    os.unlink(f"/tmp/perf-{profile.stdout.split()[0]}.map")
+    assert count_matching(profile, r"Hot\.(hotLoop|main)") > 200, profile
+
+
+COPYING = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000"]
+
+
+@pytest.fixture
+def kernel_is_visible(need_source):
+    if os.geteuid() or not int(Path("/proc/kallsyms").read_text().splitlines()[-1].split()[0], 16):
+        pytest.skip("the kernel's addresses are hidden from this user")
+    need_source("perf")
+
+
+def test_kernel_names(record, kernel_is_visible):
+    assert record(*COPYING, source="perf").share("read", "vfs_read_[k]") > 0.5
+
+
+def test_hidden_kernel_addresses_give_one_frame(scratch, public_spoor, kernel_is_visible):
+    if int(run("tail", "-1", "/proc/kallsyms", **unprivileged()).stdout.split()[0], 16):
+        pytest.skip("the kernel shows its addresses to everyone")
+    run("perf", "record", "-N", "--call-graph=dwarf", "-F999", "-o", scratch / "perf.data", *COPYING)
+    assert Profile(scratch / "perf.data").share("read", "vfs_read_[k]") > 0.5
+    shutil.chown(scratch / "perf.data", unprivileged()["user"])
+    folded = run(public_spoor, "export", scratch / "perf.data", "-f", "folded", **unprivileged()).stdout
+    assert set(re.findall(r"[^;]*_\[k\]", folded)) == {"[kernel]_[k]"}
+    assert re.search(r";read;\[kernel\]_\[k\] \d", folded), folded
