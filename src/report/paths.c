@@ -1,5 +1,7 @@
 #include "report/paths.h"
 
+#include "symbols/kernel_names.h"
+
 // A path's first callee stays out of the map, since most have no other.
 typedef struct {
     U32Vector first_callee;
@@ -42,6 +44,9 @@ void paths_init(Paths *paths, const Profile *profile) {
         size_t depth;
         const Call *calls = profile_calls(profile, node.frame, &depth);
         uint32_t path = paths->of_stack[node.caller];
+        if (depth == 1 && calls->function == paths->nodes.items[path].function &&
+            strcmp(names_function(&profile->names, calls->function), NAMELESS_KERNEL) == 0)
+            depth = 0;
         for (size_t level = depth; level-- > 0;) {
             path = extend(paths, &index, path, calls[level].function);
             paths->nodes.items[path].inlined &= level + 1 < depth;

@@ -136,7 +136,11 @@ static Object *find_vmlinux(const KernelNames *names) {
         if (index == 0 || access(path, R_OK) == 0)
             error_free(finder_find_binary(names->finder, path, &names->kernel.build_id, &vmlinux));
     }
-    return vmlinux;
+    if (!vmlinux || object_section(vmlinux, ".symtab"))
+        return vmlinux;
+    Object *debug_file = finder_find_debug_file(names->finder, vmlinux, true);
+    object_release(vmlinux);
+    return debug_file;
 }
 
 static void use_vmlinux(KernelNames *names) {
@@ -225,7 +229,7 @@ static NamedCall name_address(KernelNames *names, NameQuery query, Arena *texts)
     KernelSymbol symbol;
     if (!find_listed(names, query.address + names->list_shift, &symbol) ||
         symbol.part > names->trusted)
-        return (NamedCall){"[kernel]"};
+        return (NamedCall){NAMELESS_KERNEL};
     const char *name = demangle(texts, symbol.name);
     return (NamedCall){name, name == symbol.name ? NULL : symbol.name,
                        .start = symbol.start - names->list_shift};
@@ -238,7 +242,7 @@ static void relay_answer(void *context, size_t query, const NamedCall *chain, si
     NamedCall *function = &shifted[depth - 1];
     function->start -= relay->shift;
     if (!function->name)
-        *function = (NamedCall){"[kernel]"};
+        *function = (NamedCall){NAMELESS_KERNEL};
     relay->callback(relay->context, relay->numbers->items[query], shifted, depth);
 }
 

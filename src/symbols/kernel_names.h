@@ -4,6 +4,9 @@
 #include "object/finder.h"
 #include "symbols/name_source.h"
 
+// The name of all kernel code that has no other. A run of such frames is shown as one.
+#define NAMELESS_KERNEL "[kernel]"
+
 // The kernel that was sampled. The running one's symbols serve only if it is the same build.
 typedef struct {
     bool is_running;         // sampled just now, so nothing else need be filled in
