@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     const Settings *settings;
     Merger *so_far;
+    uint64_t samples; // before they were summed by stack
 } Viewer;
 
 static const Option options[] = {
@@ -63,12 +64,13 @@ static Error *show(void *context, Profile *latest) {
     Viewer *viewer = context;
     SCOPED_PROFILE Profile *part = latest;
     TRY(merger_add(viewer->so_far, part));
+    viewer->samples += part->health.samples;
     const Profile *profile = viewer->so_far->profile;
     if (!profile->health.samples) {
         puts("--- No samples yet");
         return NULL;
     }
-    printf("--- %" PRIu64 " samples taken (%" PRIu64 " dropped)\n", profile->health.samples,
+    printf("--- %" PRIu64 " samples taken (%" PRIu64 " dropped)\n", viewer->samples,
            profile->health.lost);
     crxprof_tree_print(stdout, profile, &viewer->settings->style);
     if (viewer->settings->dump) {

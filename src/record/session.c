@@ -214,6 +214,8 @@ static void note_cpu_time(Session *session) {
 }
 
 void session_cut(Session *session, ProfileConsumer *consumer, void *context) {
+    if (session->source->ops->catch_up)
+        session->source->ops->catch_up(session->source, session->sink);
     note_cpu_time(session);
     pipeline_cut(session->pipeline, clock_now(), consumer, context);
 }

@@ -59,9 +59,19 @@ def test_full_stack_and_max_depth(crxprof, target):
 
 @pytest.mark.parametrize("threshold, shown", [("5", ["parked", "lasting"]), ("30", ["parked"])])
 def test_realtime_and_threshold(crxprof, target, threshold, shown):
-    tree = final_tree(crxprof("--source", "ptrace", "-r", "-t", threshold), target)
+    tree = final_tree(crxprof("-r", "-t", threshold), target)
     totals = {name: total for _, name, total, _ in tree if name in ("parked", "lasting")}
     assert list(totals) == shown and totals["parked"] == pytest.approx(60, abs=8)
+
+
+def test_realtime_tree_so_far_has_all_of_the_sleepers_time(crxprof, source):
+    profiler = crxprof("-r", "--source", source)
+    profiler.stdin.write("\n")
+    profiler.stdin.flush()
+    read_until(profiler, "--- ")
+    profiler.terminate()
+    totals = {name: float(total) for _, name, total, _ in LINE.findall(profiler.stdout.read())}
+    assert totals["parked"] == pytest.approx(60, abs=8)
 
 
 def test_enter_and_ctrl_c_print_the_profile_so_far(crxprof, target, scratch):

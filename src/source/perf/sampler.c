@@ -237,8 +237,14 @@ static void sampler_destroy(Source *source) {
     free(sampler);
 }
 
+static void sampler_catch_up(Source *source, const EventSink *sink) {
+    Sampler *sampler = CONTAINER_OF(source, Sampler, source);
+    sampler->wall.sink = sink;
+    wall_charge_all(&sampler->wall, sampler->time);
+}
+
 static const SourceOps sampler_ops = {sampler_poll, sampler_set_paused, sampler_stop,
-                                      sampler_destroy};
+                                      sampler_destroy, .catch_up = sampler_catch_up};
 
 Error *sampler_open(const SamplingOptions *options, SampleProgram *program, Source **source) {
     Sampler *sampler = NEW(Sampler);
