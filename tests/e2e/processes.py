@@ -21,8 +21,7 @@ def threads_of(pid):
 
 
 def cpu_seconds(pid):
-    return sum(int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
-               for tid in threads_of(pid)) / 1e9
+    return time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid gives
 
 
 def let_work(pid, seconds):

@@ -2,12 +2,14 @@
 
 import os
 import resource
+import select
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from harness import SPOOR, Profile, run, spoor, unprivileged
+from harness import SPOOR, Profile, run, unprivileged
 from processes import let_work, status_field, threads_of, wait_until
 
 HABITS = ["short_waits", "ignored_signals", "handled_signals", "large_writes", "large_reads",
@@ -36,11 +38,8 @@ def attach(start, scratch, need_source):
     need_source("ptrace")
 
     def start_recording(target, *options, **how):
-        threads = set(threads_of(target.pid))
         recorder = start(SPOOR, "record", "-q", "--source", "ptrace", "-o", scratch / "attached",
                          "-p", target.pid, *options, **how)
-        last = max(threads & set(threads_of(target.pid)))
-        wait_until(lambda: not os.path.exists(f"/proc/{last}") or is_traced(last))
         wait_until((scratch / "attached").exists)
         return recorder
     return start_recording
@@ -164,11 +163,12 @@ def test_attaching_after_the_main_thread_has_ended(living, attach, scratch):
     finish(recorder, scratch).assert_whole_path("start_thread", "lasting")
 
 
-def test_thousands_of_threads_with_few_descriptors(living, start, scratch):
+def test_thousands_of_threads_with_few_descriptors(living, attach, scratch):
     target = living("churn")
-    spoor("record", "--source", "ptrace", "-o", scratch / "p", "-p", target.pid, "-d", "2",
-          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
-    profile = Profile(scratch / "p")
+    recorder = attach(target,
+                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
+    let_work(target.pid, 2)
+    profile = finish(recorder, scratch)
     profile.assert_whole_path("start_thread", "lasting")
     profile.assert_whole_path("start_thread", "passing")
     assert profile.count("parked") == 0
@@ -203,6 +203,22 @@ def test_stopped_target_stays_stopped(living, attach, scratch):
     wait_until(lambda: {status_field(tid, "State") for tid in threads_of(target.pid)} == {"T"})
     target.send_signal(signal.SIGCONT)
     let_work(target.pid, 0.02)
+
+
+def test_ctrl_z_reaches_the_command_before_spoor_stops(start, scratch, need_source):
+    script = ("import signal, sys\n"
+              "signal.signal(signal.SIGTSTP, lambda *_: print('tidied', flush=True))\n"
+              "print('ready', flush=True); sys.stdin.read()")
+    job = start(SPOOR, "record", "-q", "--source", need_source("ptrace"), "-o", scratch / "p", "--",
+                sys.executable, "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                preexec_fn=os.setpgrp)
+    assert job.stdout.readline() == b"ready\n"
+    os.killpg(job.pid, signal.SIGTSTP)
+    assert os.WSTOPSIG(os.waitpid(job.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+    assert select.select([job.stdout], [], [], 30)[0] and job.stdout.readline() == b"tidied\n"
+    os.killpg(job.pid, signal.SIGCONT)
+    job.communicate(timeout=60)
+    assert job.returncode == 0
 
 
 def test_unprivileged_user_without_perf_events_needs_no_option(build, public_spoor, scratch):

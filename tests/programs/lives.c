@@ -32,7 +32,7 @@ KEEP static void *parked(void *unused) {
 }
 
 KEEP static void *passing(void *unused) {
-    SPIN(0.002);
+    SPIN(0.01);
     return unused;
 }
 

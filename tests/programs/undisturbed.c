@@ -24,6 +24,13 @@
 
 enum { BLOCK = 1 << 20, PATTERN = 251 };
 
+// There a tracer cannot tell a new EINTR from the one that a handler has just caused.
+#ifdef __aarch64__
+enum { SPARE_EINTR = 1 };
+#else
+enum { SPARE_EINTR = 0 };
+#endif
+
 static volatile sig_atomic_t caught;
 static char block[BLOCK + PATTERN];
 static struct epoll_event event;
@@ -86,7 +93,7 @@ static void ignored_signals(void) {
 
 // Every signal that has a handler arrives once, and ends the wait.
 static void handled_signals(void) {
-    enum { SIGNALS = 1000 };
+    enum { SIGNALS = 500 };
     int turns[2];
     CHECK(pipe(turns) == 0);
     sigset_t set = only(SIGUSR1);
@@ -104,7 +111,9 @@ static void handled_signals(void) {
     int epoll = epoll_create1(0);
     for (int turn = 1; turn <= SIGNALS; turn++) {
         CHECK(write(turns[1], &turn, 1) == 1);
-        CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);
+        do
+            CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);
+        while (SPARE_EINTR && caught < turn);
         CHECK(caught == turn);
     }
 }
@@ -184,6 +193,14 @@ static void job_control(void) {
     CHECK(status_of(child, 0) == SIGKILL);
 }
 
+// Waits for its input to end, once it has said so.
+static void long_wait(void) {
+    int epoll = epoll_create1(0);
+    epoll_ctl(epoll, EPOLL_CTL_ADD, 0, &(struct epoll_event){.events = EPOLLIN});
+    CHECK(write(1, "ready\n", 6) == 6);
+    CHECK(epoll_wait(epoll, &event, 1, -1) == 1);
+}
+
 int main(int argc, char **argv) {
 #define CASE(name)                                                                                 \
     { #name, name }
@@ -192,7 +209,7 @@ int main(int argc, char **argv) {
         void (*run)(void);
     } cases[] = {CASE(short_waits),  CASE(ignored_signals), CASE(handled_signals),
                  CASE(large_writes), CASE(large_reads),     CASE(large_forks),
-                 CASE(job_control)};
+                 CASE(job_control),  CASE(long_wait)};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();

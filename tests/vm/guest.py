@@ -32,9 +32,8 @@ class Machine:
     compiler: tuple
 
 
-def aarch64(kernel):
-    # QEMU's own signing algorithm is many times cheaper to emulate than the architected one.
-    return Machine("aarch64", kernel, ("-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"),
+def aarch64(kernel, signing):
+    return Machine("aarch64", kernel, ("-M", "virt", "-cpu", f"max,sve=off,{signing}"),
                    "ttyAMA0", UNPACKED / "aarch64" / "usr", ROOT / "build" / "aarch64",
                    ("aarch64-linux-gnu-gcc", f"--sysroot={UNPACKED / 'aarch64'}"))
 
@@ -42,8 +41,9 @@ def aarch64(kernel):
 MACHINES = {
     "x86_64": Machine("x86_64", "*-amd64", ("-M", "q35", "-cpu", "Nehalem"), "ttyS0", Path("/usr"),
                       BUILD, ("gcc",)),
-    "aarch64": aarch64("*-arm64"),
-    "aarch64-16k": aarch64("*-arm64-16k"),
+    # QEMU's own signing algorithm is many times cheaper to emulate than the architected one.
+    "aarch64": aarch64("*-arm64", "pauth-impdef=on"),
+    "aarch64-16k": aarch64("*-arm64-16k", "pauth=off"),
 }
 
 

@@ -1,5 +1,6 @@
 #include "source/ptrace/code_maps.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -23,7 +24,8 @@ void code_maps_forget(CodeMaps *maps) {
 
 static void read_fresh(CodeMaps *maps) {
     uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    error_free(procfs_read_maps(maps->pid, &maps->fresh));
+    SCOPED(error_free_scoped) Error *error = procfs_read_maps(maps->pid, &maps->fresh);
+    maps->is_secret = error && error_code(error) == EACCES;
     size_t count = 0;
     VECTOR_FOR_EACH(mapping, &maps->fresh.mappings) {
         if (mapping->executable)
@@ -43,6 +45,8 @@ static const ProcMapping *find(const ProcMaps *maps, uint64_t address) {
 
 // Makes the fresh maps the known ones. True if they show code that the tracker did not have.
 static bool adopt_fresh(CodeMaps *maps, const EventSink *sink) {
+    if (maps->is_secret)
+        sink_note(sink, "a process forbids reading its memory, so only root sees its stacks");
     bool changed = false;
     maps->unchanged++;
     VECTOR_FOR_EACH(mapping, &maps->fresh.mappings) {
@@ -107,5 +111,5 @@ bool code_maps_confirm(CodeMaps *maps, pid_t tid, const UnwindResult *walk, cons
         return true;
     // Delivering mappings ends the life of `walk`, and any change may have touched it.
     read_fresh(maps);
-    return maps->fresh.mappings.count && !adopt_fresh(maps, sink);
+    return (maps->fresh.mappings.count || maps->is_secret) && !adopt_fresh(maps, sink);
 }

@@ -13,6 +13,7 @@ typedef struct {
     ProcMaps known; // executable mappings only
     ProcMaps fresh;
     bool has_fresh;
+    bool is_secret;     // the process has made itself undumpable
     unsigned unchanged; // readings in a row that found the same files
     uint64_t read_time, read_cost;
 } CodeMaps;

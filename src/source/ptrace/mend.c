@@ -34,8 +34,7 @@ static bool has_effect(pid_t tid, int signal) {
 }
 
 static void resume(const Mender *mender, pid_t tid, int signal) {
-    bool watches = mender->phase != MEND_NONE && !mender->is_parting;
-    stop_request(watches ? PTRACE_SYSCALL : PTRACE_CONT, tid, signal);
+    stop_request(mender->phase == MEND_NONE ? PTRACE_CONT : PTRACE_SYSCALL, tid, signal);
 }
 
 static void repeat_call(Mender *mender, Stopped *stopped) {
@@ -43,6 +42,7 @@ static void repeat_call(Mender *mender, Stopped *stopped) {
     mender->pc = registers_pc(&stopped->registers);
     mender->sp = registers_sp(&stopped->registers);
     mender->result = stopped->result;
+    mender->call = stopped->call;
     stopped_rewind(stopped);
 }
 
@@ -69,13 +69,20 @@ static bool has_failed(const Mender *mender, const Stopped *stopped) {
 
 static void mend(Mender *mender, pid_t pid, Stopped *stopped, int signal) {
     bool failed = has_failed(mender, stopped);
-    if (failed && !has_effect(stopped->tid, signal)) {
+    bool is_ours = failed && !has_effect(stopped->tid, signal);
+    if (is_ours)
+        syscall_complete(stopped, mender->phase == MEND_NONE ? &mender->asleep_in : &mender->call);
+    mender->asleep_in = (Syscall){0};
+    mender->gave_up = is_ours && stopped->lacks_first_argument;
+    if (is_ours && !mender->gave_up) {
         mend_wait(mender, pid, stopped);
         return;
     }
     mender->phase = MEND_NONE;
     if (failed && ARCH_HOST == ARCH_AARCH64)
         mender->failed_sp = registers_sp(&stopped->registers);
+    if (stopped->lacks_first_argument)
+        return;
     if (syscall_fill_was_cut(stopped) && !has_effect(stopped->tid, signal)) {
         mender->deadline = 0;
         repeat_call(mender, stopped);

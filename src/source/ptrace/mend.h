@@ -17,6 +17,7 @@ typedef enum {
 
 typedef struct {
     MendPhase phase;
+    Syscall call;
     uint64_t pc, sp;   // just after the call
     int64_t result;    // that it had
     uint64_t deadline; // of its time limit, or 0
@@ -24,10 +25,10 @@ typedef struct {
     // A handler has made a call fail. Where the kernel does not say that a thread is merely
     // returning from a handler, that EINTR must not be taken for ours.
     uint64_t failed_sp;
+    Syscall asleep_in;    // set it before stopping a sleeper
+    bool gave_up;         // the last call that was interrupted could not be made again
     Remainder *remainder; // the thread is held until this is written
-    // The tracer ends next. That would find the thread stopped at the entry to its call, and wake
-    // it in a way that makes the call fail.
-    bool is_parting;
+
 } Mender;
 
 // For any stop but an event of the process's life or of job control. `signal` is passed on.

@@ -22,6 +22,9 @@
 // For stops that are on their way at the end.
 #define PARTING_LIMIT (2 * SECOND)
 
+// For a program that tidies up its terminal before it stops.
+#define SUSPEND_LIMIT (200 * MILLISECOND)
+
 enum { MOST_OPEN_PROBES = 512 };
 
 typedef struct {
@@ -29,9 +32,11 @@ typedef struct {
     Worker *worker;
     pid_t worker_tid;
     int stops_fd;
+    int suspend_fd; // readable while a SIGTSTP for us is pending
     Tracer tracer;
     PidVector pids;
     bool introduced;
+    bool suspending;
     uint64_t search_time; // or 0
     uint64_t round_time;
     VECTOR(struct pollfd) waits;
@@ -101,7 +106,7 @@ static void run_round(PtraceSource *source, uint64_t start) {
     source->round_time = MAX(source->round_time + gap, start + MAX(interval / 2, 2 * cost));
 }
 
-// True if the caller's descriptor is readable.
+// True if the caller's descriptor is readable, or if we are to be suspended.
 static bool wait_until(PtraceSource *source, uint64_t time) {
     Tracer *tracer = &source->tracer;
     source->waits.count = 0;
@@ -110,6 +115,8 @@ static bool wait_until(PtraceSource *source, uint64_t time) {
                     (struct pollfd){remainder_fd((*writer)->mender.remainder), POLLOUT});
     VECTOR_PUSH(&source->waits, (struct pollfd){source->stops_fd, POLLIN});
     size_t wake = VECTOR_PUSH(&source->waits, (struct pollfd){source->wake_fd, POLLIN});
+    VECTOR_PUSH(&source->waits,
+                (struct pollfd){source->suspending ? -1 : source->suspend_fd, POLLIN});
     uint64_t now = clock_now();
     struct timespec timeout = timespec_of(MAX(time, now) - now);
     struct pollfd *waits = source->waits.items;
@@ -120,7 +127,8 @@ static bool wait_until(PtraceSource *source, uint64_t time) {
         if (waits[i].revents)
             tracer_attend(tracer, tracer->writers.items[i], now);
     }
-    return waits[wake].revents;
+    source->suspending |= waits[wake + 1].revents != 0;
+    return waits[wake].revents || source->suspending;
 }
 
 static void handle_stops(PtraceSource *source, uint64_t deadline) {
@@ -128,6 +136,20 @@ static void handle_stops(PtraceSource *source, uint64_t deadline) {
     UNUSED ssize_t size = read(source->stops_fd, &signal, sizeof signal);
     while (tracer_handle_stop(&source->tracer, 0) && clock_now() < deadline) {
     }
+}
+
+// Ctrl-Z reaches the command and us together, but the command gets it only through us.
+static void prepare_to_suspend(PtraceSource *source) {
+    source->wake_fd = -1;
+    uint64_t limit = clock_now() + SUSPEND_LIMIT;
+    for (bool all_stopped = false; !all_stopped && clock_now() < limit;) {
+        wait_until(source, clock_now() + MILLISECOND);
+        handle_stops(source, limit);
+        all_stopped = true;
+        VECTOR_FOR_EACH(thread, &source->tracer.threads)
+            all_stopped &= (*thread)->job_stopped;
+    }
+    source->suspending = false;
 }
 
 static Error *sample(void *context) {
@@ -143,14 +165,28 @@ static Error *sample(void *context) {
         source->source.ended = tracer->ended || !tracer->threads.count;
         woken = source->source.ended || wait_until(source, next) || clock_now() >= source->deadline;
     }
+    if (source->suspending)
+        prepare_to_suspend(source);
     return NULL;
+}
+
+static sigset_t only(int signal) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
 }
 
 static Error *poll_source(Source *base, const EventSink *sink, int wake_fd, uint64_t deadline) {
     PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
     source->wake_fd = wake_fd;
     source->deadline = deadline;
-    return run(source, sink, sample);
+    sigset_t suspend = only(SIGTSTP);
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, &suspend, &before);
+    Error *error = run(source, sink, sample);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
 }
 
 static Error *toggle_pause(void *context) {
@@ -173,9 +209,10 @@ static Error *set_paused(Source *base, const EventSink *sink, bool paused) {
 
 // An interrupt that we left pending could still fail a call, though not one that is deaf to it.
 static bool owes_a_stop(const Tracee *thread) {
+    MendPhase phase = thread->mender.phase;
     ProcStat stat;
-    return (thread->interrupted || thread->mender.phase == MEND_RETURNED) &&
-           probe_stat(&thread->probe, &stat) && strchr("RSt", stat.state);
+    return (thread->interrupted || phase == MEND_REWOUND || phase == MEND_RETURNED) &&
+           !thread->job_stopped && probe_stat(&thread->probe, &stat) && strchr("RSt", stat.state);
 }
 
 static Error *part(void *context) {
@@ -190,8 +227,10 @@ static Error *part(void *context) {
         waiting = tracer->writers.count;
         for (size_t i = 0; i < tracer->threads.count; i++) {
             const Tracee *thread = tracer->threads.items[i];
-            if (owes_a_stop(thread) && !tracer_handle_stop(tracer, thread->tid))
+            if (owes_a_stop(thread)) {
                 waiting = true;
+                tracer_handle_stop(tracer, thread->tid);
+            }
         }
         if (waiting)
             wait_until(source, clock_now() + MILLISECOND);
@@ -218,6 +257,7 @@ static void destroy(Source *base) {
     PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
     let_go(source);
     fd_close(&source->stops_fd);
+    fd_close(&source->suspend_fd);
     VECTOR_FREE(&source->pids);
     VECTOR_FREE(&source->waits);
     free(source);
@@ -255,11 +295,11 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
     tracer->copier.limit = options->stack_limit;
     tracer->probe_limit = MIN(files.rlim_cur / 8, MOST_OPEN_PROBES);
 
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    sigset_t child = only(SIGCHLD);
+    sigset_t suspend = only(SIGTSTP);
+    source->suspend_fd = signalfd(-1, &suspend, SFD_CLOEXEC);
     source->stops_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (source->stops_fd < 0)
+    if (source->stops_fd < 0 || source->suspend_fd < 0)
         return error_system(errno, "cannot watch for stops");
     TRY(worker_create("spoor-tracer", &source->worker));
     TRY(run(source, NULL, attach));

@@ -189,7 +189,10 @@ static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
     thread->has_stack = walk && code_maps_confirm(maps, thread->tid, walk, tracer->sink) &&
                         probe_schedule(&thread->probe, &after) && after.turns == thread->seen.turns;
     thread->off_cpu = thread->asleep = thread->has_stack;
-    return thread->has_stack && !whole && !syscall_may_fall_short(&call);
+    if (!thread->has_stack || whole || syscall_may_fall_short(&call))
+        return false;
+    thread->mender.asleep_in = call;
+    return true;
 }
 
 static void note_name(Tracer *tracer, Tracee *thread, const char *name) {
@@ -231,6 +234,7 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
     thread->cpu = (uint16_t)stat.cpu;
     thread->off_cpu = thread->asleep = !running;
     thread->steady &= running;
+    thread->mender.asleep_in = (Syscall){0};
     if (!running)
         thread->mender.failed_sp = 0;
 
@@ -303,7 +307,7 @@ static void bequeath(Tracer *tracer, const Tracee *thread, const Schedule *sched
     uint64_t name = hash_bytes(stat.name, strlen(stat.name));
     uint64_t sum =
         map_get(&tracer->bequests, name) + (uint64_t)ledger_close(&thread->ledger, schedule);
-    *map_at(&tracer->bequests, name) = sum | 1;
+    *map_at(&tracer->bequests, name) = sum | 1; // the map holds no zeros
 }
 
 void sampler_settle(Tracer *tracer, Tracee *thread) {

@@ -4,6 +4,7 @@
 // tracer dies, so killing spoor loses none.
 #pragma once
 
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/types.h>
 
@@ -18,6 +19,10 @@ typedef struct {
 } Stop;
 
 enum { STOP_SYSCALL = 0x85, SYSCALL_ARGUMENTS = 6 };
+
+static inline bool stop_is_job_control(const Stop *stop) {
+    return stop->event == PTRACE_EVENT_STOP && stop->signal != SIGTRAP;
+}
 
 // The error says why the thread cannot be traced, and what would allow it.
 MUST_USE Error *stop_seize(pid_t tid, long options);
@@ -46,6 +51,8 @@ typedef struct {
     Syscall call; // that it is on its way out of
     int64_t result;
     bool restarts; // the call was interrupted, and the kernel will make it again
+    // On aarch64 the result replaces it, and some kernels keep no copy that a tracer can read.
+    bool lacks_first_argument;
 } Stopped;
 
 bool stopped_read(pid_t tid, Stopped *stopped);

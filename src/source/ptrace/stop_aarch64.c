@@ -7,6 +7,7 @@
 #ifdef __aarch64__
 
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -22,6 +23,7 @@ static bool transfer(enum __ptrace_request request, pid_t tid, long set, void *d
 }
 
 // The result has replaced the first argument, whose copy /proc shows only during a call.
+// Newer kernels overwrite that copy with the result as soon as we say that there is a call.
 static bool recover_first_argument(Stopped *stopped) {
     int before;
     int number = (int)stopped->call.number;
@@ -33,7 +35,7 @@ static bool recover_first_argument(Stopped *stopped) {
     bool found = sleeping_read(stopped->tid, &call, &registers) && call.number == number;
     transfer(PTRACE_SETREGSET, stopped->tid, NT_ARM_SYSTEM_CALL, &before, sizeof before);
     stopped->call.arguments[0] = call.arguments[0];
-    return found;
+    return found && call.arguments[0] != (uint64_t)stopped->result;
 }
 
 bool stopped_read(pid_t tid, Stopped *stopped) {
@@ -53,8 +55,9 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     stopped->call.number = (int32_t)r.regs[NUMBER_REGISTER];
     memcpy(stopped->call.arguments, r.regs, sizeof stopped->call.arguments);
     stopped->restarts = code[1] == SVC;
-    if (!stopped->restarts && !recover_first_argument(stopped))
-        stopped->call.number = -1;
+    bool may_need_mending = stopped->result > 0 || stopped->result == -EINTR;
+    stopped->lacks_first_argument =
+        !stopped->restarts && !(may_need_mending && recover_first_argument(stopped));
     return true;
 }
 

@@ -5,6 +5,8 @@
 
 #include <sys/user.h>
 
+#include "process/procfs.h"
+
 enum { CODE_SEGMENT_32 = 0x23, SYSCALL_SIZE = 2 };
 // The kernel's own results for a call that it will restart.
 enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
@@ -16,13 +18,24 @@ static void set_all(Registers *registers, Arch arch, const uint64_t *values) {
                       arch == ARCH_I386 ? (uint32_t)values[number] : values[number]);
 }
 
+// At the start of a signal handler the call's number is still there, beside the handler's
+// arguments, which could pass for a result.
+static bool follows_int80(pid_t tid, uint64_t pc) {
+    uint8_t code[SYSCALL_SIZE];
+    return process_read_memory(tid, pc - sizeof code, code, sizeof code) && code[0] == 0xcd &&
+           code[1] == 0x80;
+}
+
 bool stopped_read(pid_t tid, Stopped *stopped) {
     struct user_regs_struct r;
     if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
         return false;
     stopped->tid = tid;
+    stopped->lacks_first_argument = false;
     int32_t number = (int32_t)r.orig_rax;
     if (r.cs == CODE_SEGMENT_32) {
+        if (number >= 0 && !follows_int80(tid, r.rip))
+            number = -1;
         set_all(&stopped->registers, ARCH_I386,
                 (uint64_t[]){r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.rip});
         stopped->call = (Syscall){ARCH_I386, number, {r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp}};

@@ -1,5 +1,6 @@
 #include "source/ptrace/syscalls.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -127,6 +128,40 @@ bool syscall_fill_was_cut(const Stopped *stopped) {
         return (uint64_t)stopped->result < call->arguments[1];
     return kind == READ && (uint64_t)stopped->result < call->arguments[2] &&
            is_endless_device(stopped->tid, call->arguments[0]);
+}
+
+static bool find_only_epoll(pid_t tid, uint64_t *fd) {
+    static const char epoll[] = "anon_inode:[eventpoll]";
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    size_t count = 0;
+    for (struct dirent *entry; count < 2 && (entry = readdir(folder));) {
+        char link[sizeof epoll] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link) > 0 &&
+            memcmp(link, epoll, sizeof epoll) == 0) {
+            *fd = strtoull(entry->d_name, NULL, 10);
+            count++;
+        }
+    }
+    closedir(folder);
+    return count == 1;
+}
+
+void syscall_complete(Stopped *stopped, const Syscall *seen) {
+    Syscall *call = &stopped->call;
+    if (!stopped->lacks_first_argument || stopped->result != -EINTR)
+        return;
+    size_t rest = sizeof call->arguments - sizeof *call->arguments;
+    if (seen->arch == call->arch && seen->number == call->number &&
+        memcmp(seen->arguments + 1, call->arguments + 1, rest) == 0) {
+        call->arguments[0] = seen->arguments[0];
+        stopped->lacks_first_argument = false;
+    } else if (call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2) {
+        stopped->lacks_first_argument = !find_only_epoll(stopped->tid, call->arguments);
+    }
 }
 
 int borrow_descriptor(pid_t pid, uint64_t fd) {

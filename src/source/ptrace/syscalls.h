@@ -12,6 +12,10 @@ bool syscall_can_repeat(const Syscall *call);
 // It ended early while filling a buffer with zeros or random bytes, so it can start afresh.
 bool syscall_fill_was_cut(const Stopped *stopped);
 
+// Supplies a missing first argument if there is no doubt about it: from `seen`, the call that the
+// thread slept in a moment ago, or as the process's only epoll descriptor.
+void syscall_complete(Stopped *stopped, const Syscall *seen);
+
 typedef struct {
     uint64_t duration; // 0 for none
     int64_t result;    // when it is up

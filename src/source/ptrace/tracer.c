@@ -144,16 +144,31 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     stop_request(PTRACE_CONT, pid, 0);
 }
 
+// A process counts as stopped only once all of its threads have had their turn to stop.
+static void release_writers(Tracer *tracer, const TracedProcess *process) {
+    for (size_t i = tracer->writers.count; i-- > 0;) {
+        Tracee *writer = tracer->writers.items[i];
+        if (writer->process == process) {
+            mender_release(&writer->mender, writer->tid);
+            unlist_writer(tracer, writer);
+        }
+    }
+}
+
 static void resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped) {
     pid_t tid = thread->tid;
-    bool is_trap = stop->event == PTRACE_EVENT_STOP && stop->signal == SIGTRAP;
-    thread->job_stopped = stop->event == PTRACE_EVENT_STOP && !is_trap;
+    bool is_trap = stop->event == PTRACE_EVENT_STOP;
+    thread->job_stopped = stop_is_job_control(stop);
     if (stop->signal == STOP_SYSCALL) {
         mender_on_syscall_stop(&thread->mender, stopped);
     } else if (thread->job_stopped) {
         stop_request(PTRACE_LISTEN, tid, 0);
+        release_writers(tracer, thread->process);
     } else if (is_trap || !stop->event) {
         mender_resume(&thread->mender, tracee_pid(thread), stopped, is_trap ? 0 : stop->signal);
+        if (thread->mender.gave_up)
+            sink_note(tracer->sink, "sampling made a system call fail with EINTR, as this kernel "
+                                    "hides its first argument; the other sources never do");
         if (thread->mender.remainder) {
             stop_dismiss(stop);
             VECTOR_PUSH(&tracer->writers, thread);
