@@ -208,8 +208,11 @@ void tracker_exit(Tracker *tracker, pid_t pid, pid_t tid, uint64_t time) {
 
 void tracker_map(Tracker *tracker, pid_t pid, const MapEvent *map, uint64_t time) {
     TrackedProcess *process = find_process(tracker, pid);
-    mappings_add(tracker, process ? process : tracker_thread(tracker, pid, pid)->process, map,
-                 time);
+    process = process ? process : tracker_thread(tracker, pid, pid)->process;
+    mappings_add(tracker, process, map, time);
+    // The exec itself may have been seen too early for them, and the next sample may be too late.
+    if (tracker->live && tracker->keep_arguments && !process->arguments && !process->has_run)
+        read_arguments(process);
 }
 
 void tracker_lost(Tracker *tracker) {
@@ -232,8 +235,8 @@ void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uin
     if (!tracker->live)
         return;
     // In the middle of exec, /proc does not show the new stack and arguments yet.
-    if (UNLIKELY(!process->inspected || (pc && !process->inspected_in_user_code))) {
-        process->inspected_in_user_code = pc != 0;
+    if (UNLIKELY(!process->inspected || (process->has_run && !process->inspected_after_exec))) {
+        process->inspected_after_exec = process->has_run;
         inspect(tracker, process);
     }
     // Code can also appear with no record at all, through mremap.

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t last_bias;
     uint64_t maps_read_time;
     uint64_t losses_seen;
-    bool inspected, inspected_in_user_code, checked_for_moved_text;
+    bool inspected, inspected_after_exec, checked_for_moved_text;
     bool jit_is_inherited; // from its parent, until it generates code itself
 
     struct {

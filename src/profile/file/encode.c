@@ -34,8 +34,8 @@ static void put_id(Buffer *buffer, uint32_t id, uint32_t *highest) {
 void stack_encoder_deinit(StackEncoder *encoder) {
     stack_history_deinit(&encoder->history);
     VECTOR_FREE(&encoder->note_counts);
-    VECTOR_FREE(&encoder->process_names);
-    VECTOR_FREE(&encoder->thread_names);
+    VECTOR_FREE(&encoder->process_stamps);
+    VECTOR_FREE(&encoder->thread_stamps);
 }
 
 void name_encoder_deinit(NameEncoder *encoder) {
@@ -83,13 +83,13 @@ static void put_modules(StackEncoder *encoder, const Profile *profile, Out *out)
     }
 }
 
-// Starts a row that is new or renamed with how far back from the next new row it is.
-static bool put_row_number(Buffer *buffer, StringVector *written, size_t id, const char *name) {
-    if (id < written->count && written->items[id] == name)
+// Starts a row that is new or changed with how far back from the next new row it is.
+static bool put_row_number(Buffer *buffer, U64Vector *written, size_t id, uint64_t stamp) {
+    if (id < written->count && written->items[id] == stamp)
         return false;
     buffer_uleb(buffer, MAX(written->count, 1) - id);
     VECTOR_EXTEND_TO(written, id + 1);
-    written->items[id] = name;
+    written->items[id] = stamp;
     return true;
 }
 
@@ -97,7 +97,8 @@ static void put_processes(StackEncoder *encoder, const Profile *profile, Out *ou
     for (size_t id = 1; id < profile->processes.count; id++) {
         const Process *process = &profile->processes.items[id];
         Buffer *buffer = column(out, COLUMN_PROCESSES);
-        if (!put_row_number(buffer, &encoder->process_names, id, process->name))
+        uint64_t stamp = hash_pair((uintptr_t)process->name, (uintptr_t)process->arguments);
+        if (!put_row_number(buffer, &encoder->process_stamps, id, stamp))
             continue;
         buffer_string(buffer, process->name);
         buffer_string(buffer, process->cgroup);
@@ -114,7 +115,7 @@ static void put_threads(StackEncoder *encoder, const Profile *profile, Out *out)
     for (size_t id = 1; id < profile->threads.count; id++) {
         const Thread *thread = &profile->threads.items[id];
         Buffer *buffer = column(out, COLUMN_THREADS);
-        if (!put_row_number(buffer, &encoder->thread_names, id, thread->name))
+        if (!put_row_number(buffer, &encoder->thread_stamps, id, (uintptr_t)thread->name))
             continue;
         buffer_string(buffer, thread->name);
         buffer_uleb(buffer, thread->process);

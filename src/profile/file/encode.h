@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     StackHistory history;
     U64Vector note_counts;
-    StringVector process_names, thread_names; // as written, to notice a change
+    U64Vector process_stamps, thread_stamps;  // of their text as written, to notice a change
     size_t modules, mappings, frames, stacks; // how many were written
     size_t samples;                           // whoever removes samples that were written sets this
 } StackEncoder;
