@@ -69,7 +69,7 @@ export class App {
         this.#isNewPlace ||= before.view !== this.state.view || before.zoom !== this.state.zoom;
         // Browsers limit how often history may change, and a drag changes the state every frame.
         clearTimeout(this.#saving);
-        this.#saving = setTimeout(() => {
+        this.#saving = window.setTimeout(() => {
             history[this.#isNewPlace ? "pushState" : "replaceState"](
                 null,
                 "",

@@ -97,8 +97,8 @@ export class FlameGraph {
         this.#sizer.style.height = `${(layout.rows.length + 1) * ROW_HEIGHT}px`;
         clearTimeout(this.#laying);
         if (layout.isComplete) return;
-        this.#laying = setTimeout(() => {
-            if (!this.element.isConnected) return;
+        this.#laying = window.setTimeout(() => {
+            if (this.element.hidden) return;
             for (
                 const end = performance.now() + SLICE_MS;
                 !layout.isComplete && performance.now() < end;

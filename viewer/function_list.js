@@ -62,8 +62,14 @@ export function functionList(app) {
     return {
         element: table.element,
         render() {
+            const before = table.rows;
             list();
-            table.cursor = table.rows.findIndex((row) => row.func === app.state.func);
+            // A new order is read from the top.
+            const isResorted = before.length > 0 && before !== table.rows;
+            const cursor = table.rows.findIndex((row) => row.func === app.state.func);
+            const isElsewhere = cursor >= 0 && cursor !== table.cursor;
+            table.cursor = cursor;
+            if (isElsewhere && !isResorted) table.centre();
             table.draw();
         },
     };

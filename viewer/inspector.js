@@ -15,6 +15,9 @@ import { TreeTable } from "./tree_table.js";
 /** @import { FunctionRow } from "./function_list.js" */
 /** @import { LineCost } from "./lines.js" */
 
+// Callers and descendants open by themselves until there is a choice, for at most so many levels.
+const CHAIN_OPENED = 5;
+
 /**
  * Each of these gives a function that fills a table in `panel`.
  * @param {App} app
@@ -31,7 +34,9 @@ function hottestFunctions(app, panel) {
     return () => {
         const found = app.found();
         const [shown] = found ? columnsOf(app, "total", "brief") : [column];
-        const rows = functionRows(app, app.functionCosts()[found ? "total" : "self"]);
+        const rows = functionRows(app, app.functionCosts()[found ? "total" : "self"]).filter(
+            (row) => found || shown.value(row),
+        );
         rows.sort((a, b) => Math.abs(shown.value(b)) - Math.abs(shown.value(a)));
         panel.append(table.element);
         table.setColumns(
@@ -85,7 +90,10 @@ function relatives(app, panel, name, rootOf) {
         const root = rootOf(app.profile, app.nodeCosts(), app.state.func);
         if (!root.children.length) return;
         panel.append(tree.table.element);
-        tree.show(root);
+        let deepest = root;
+        while (deepest.children.length === 1 && deepest.depth < CHAIN_OPENED)
+            [deepest] = deepest.children;
+        tree.show(root, deepest.children[0] ?? deepest);
         tree.table.draw();
     };
 }

@@ -1,5 +1,5 @@
 // Puts the parts together, and gives them the keys that work anywhere.
-import { App } from "./app.js";
+import { App, whenChanged } from "./app.js";
 import { callTree } from "./call_tree.js";
 import { showKeys } from "./dialogs.js";
 import { emptyNotice, fill, h, onKeys } from "./dom.js";
@@ -36,7 +36,6 @@ function stepBack(app) {
  * @param {App} app
  */
 function stage(app) {
-    const element = h("div", "stage");
     /** @type {Record<string, Component>} */
     const views = {
         flame: new FlameGraph(app),
@@ -48,20 +47,29 @@ function stage(app) {
         "No samples in this selection",
         "Choose another thread, range or state, or press Esc.",
     );
-    const focus = () =>
-        /** @type {HTMLElement | null} */ (element.querySelector("[tabindex]"))?.focus();
+    const element = h("div", "stage", ...Object.values(views).map((view) => view.element), nothing);
+    const focus = () => {
+        const targets = /** @type {NodeListOf<HTMLElement>} */ (
+            element.querySelectorAll('[tabindex="0"]')
+        );
+        [...targets].find((target) => target.offsetParent)?.focus();
+    };
+    const enter = whenChanged(
+        () => [app.state.view],
+        () => {
+            hideTooltip();
+            focus();
+        },
+    );
     return {
         element,
         focus,
         render() {
-            const view = app.total ? views[app.state.view] : { element: nothing, render() {} };
-            const isNew = element.firstChild !== view.element;
-            if (isNew) {
-                hideTooltip();
-                fill(element, view.element);
-            }
-            view.render();
-            if (document.activeElement === document.body) focus();
+            nothing.hidden = app.total > 0;
+            for (const [name, view] of Object.entries(views))
+                view.element.hidden = !app.total || name !== app.state.view;
+            if (app.total) views[app.state.view].render();
+            enter();
         },
     };
 }

@@ -61,11 +61,13 @@ function readTree(payload) {
 function readSamples(payload) {
     const time = payload.amounts("sample.delay");
     let sample = 0;
+    let latest = 0;
     for (const thread of payload.header.processes.flatMap((process) => process.threads)) {
         for (let now = 0, end = sample + thread.samples; sample < end; sample++)
-            time[sample] = now += time[sample] * 1000;
+            latest = Math.max(latest, (time[sample] = now += time[sample] * 1000));
     }
     return {
+        latest,
         time,
         leaf: payload.ids("sample.leaf"),
         weight: payload.amounts("sample.weight"),
@@ -89,6 +91,7 @@ export class Profile {
         this.hasTimes = !this.isComparison && this.recording.duration > 0;
         this.tree = readTree(payload);
         this.samples = readSamples(payload);
+        this.duration = Math.max(this.recording.duration, this.samples.latest + 1);
         this.nodeOfLeaf = payload.ids("leaf.node");
         /** Function 0 is the root of the tree. */
         this.functions = {

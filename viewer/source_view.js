@@ -108,5 +108,8 @@ export function sourceView(app) {
         table.centre();
         table.draw();
     };
-    return { element, render: whenChanged(() => [app.state], show) };
+    return {
+        element,
+        render: whenChanged(() => [app.lines(), app.state.file, app.state.line], show),
+    };
 }

@@ -64,7 +64,7 @@ export class Timeline {
 
     /** @returns {Range} */
     get #window() {
-        return this.app.state.window ?? [0, this.app.profile.recording.duration];
+        return this.app.state.window ?? [0, this.app.profile.duration];
     }
 
     #listRows() {

@@ -31,7 +31,7 @@ export class TreeTable {
         });
         new ResizeObserver(([{ contentRect }]) => {
             this.#width = contentRect.width;
-            this.table.draw();
+            if (this.#width) this.table.draw();
         }).observe(this.table.element);
         onKeys(this.table.element, {
             ArrowRight: () => this.#descend(),
@@ -43,11 +43,11 @@ export class TreeTable {
      * Shows the root's children, opened as far as it takes to show `deepest`.
      * @param {Branch} root
      * @param {Branch} deepest
-     */
-    show(root, deepest = root) {
+     * @param {Branch} [cursor]
+     */ show(root, deepest, cursor) {
         this.#tops = root.children;
         this.#open = new Set(deepest.lineage.slice(0, -1));
-        this.#list(undefined);
+        this.#list(cursor);
         this.table.centre();
     }
 
@@ -95,7 +95,7 @@ export class TreeTable {
      */
     #twisty(branch, inSight) {
         const depths = inSight.map((row) => row.depth);
-        const room = this.#width * 0.4;
+        const room = this.#width * 0.35;
         const base = Math.max(
             1,
             Math.min(Math.max(...depths) - Math.floor(room / INDENT), ...depths),

@@ -19,6 +19,7 @@ enum {
 };
 
 #define THINNEST_BOX 0.5
+#define THINNEST_TOP 3    // thinner towers do not make the picture taller
 #define COLUMN_WIDTH 6.65 // of the labels' monospaced font
 
 // The viewer's light colours.
@@ -50,7 +51,7 @@ typedef struct {
 static void lay_out(Layout *layout, const CallTree *tree) {
     double next_left[MOST_ROWS + 1] = {MARGIN};
     double scale = (WIDTH - 2.0 * MARGIN) / (double)tree->nodes.items[0].total;
-    uint32_t id = 0;
+    uint32_t id = 0, deepest = 0;
     do {
         const CallNode *node = &tree->nodes.items[id];
         Box box = {node, frame_kind(tree->profile, node->label), next_left[node->depth],
@@ -66,12 +67,15 @@ static void lay_out(Layout *layout, const CallTree *tree) {
         VECTOR_PUSH(&layout->boxes, box);
         next_left[node->depth + 1] = box.left;
         next_left[node->depth] += box.width;
-        layout->rows = MAX(layout->rows, node->depth + 1);
+        if (box.width >= THINNEST_TOP)
+            layout->rows = MAX(layout->rows, node->depth + 1);
+        deepest = MAX(deepest, node->depth);
         layout->has_kind[box.kind] = true;
         layout->has_inlined |= node->inlined;
         layout->has_folded |= node->recursive;
         id = call_tree_next(tree, id);
     } while (id);
+    layout->is_too_deep |= deepest >= layout->rows;
 }
 
 // Writes raw text as XML, cut to `room` columns.
@@ -187,8 +191,10 @@ Error *export_svg(const Profile *profile, UNUSED const ExportOptions *options, F
     write_caption(out, "note", MARGIN + 33, health_describe(profile));
     if (!layout.boxes.count)
         write_caption(out, "note", floor, memory_copy_string("This profile has no samples."));
-    VECTOR_FOR_EACH(box, &layout.boxes)
-        write_box(out, profile, box, floor - (box->node->depth + 1) * (size_t)ROW_HEIGHT);
+    VECTOR_FOR_EACH(box, &layout.boxes) {
+        if (box->node->depth < layout.rows)
+            write_box(out, profile, box, floor - (box->node->depth + 1) * (size_t)ROW_HEIGHT);
+    }
     write_legend(out, &layout, height - MARGIN);
     fputs("</svg>\n", out);
     VECTOR_FREE(&layout.boxes);
