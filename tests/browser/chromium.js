@@ -16,6 +16,8 @@ function findChromium() {
 export function launch() {
     return chromium.launch({
         executablePath: findChromium(),
+        // Scroll bars take room from the layout, as they do for users.
+        ignoreDefaultArgs: ["--hide-scrollbars"],
         args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
     });
 }

@@ -18,6 +18,7 @@ app;main;render;scan 10
 app;main;render;write_[k] 20
 app;[truncated];lost_caller 10
 """
+OWN_FUNCTIONS = "first_act|second_act|shared|folded_in|main|aside|nap"
 TALL = {"viewport": {"width": 1400, "height": 2400}}
 
 
@@ -47,17 +48,16 @@ def assert_functions_match_report(page, profile, *filters):
     shown = sorted((row["name"], percent(row["shares"][0]), percent(row["shares"][1]))
                    for row in page.rows("Functions"))
     expected = sorted((row["name"], row["self_percent"], row["total_percent"])
-                      for row in report(profile, "--flat", *filters))
-    wanted = {"first_act", "second_act", "shared", "folded_in", "main", "aside", "nap"}
-    assert [row for row in expected if row[0] in wanted]
-    assert [row for row in shown if row[0] in wanted] == [
-        (name, shown_as(own), shown_as(total)) for name, own, total in expected if name in wanted]
-    assert page.do("return page.getAttribute('[aria-label=Functions]', 'aria-rowcount')") == str(
-        len(expected))
+                      for row in report(profile, "--flat", *filters)
+                      if re.fullmatch(OWN_FUNCTIONS, row["name"]))
+    assert expected
+    assert shown == [(name, shown_as(own), shown_as(total)) for name, own, total in expected]
 
 
 def functions_page(browser, profile, fragment=""):
-    return Page(browser, export_page(profile), "#view=functions&sort=total" + fragment, **TALL)
+    """The list of the program's own functions: those of the kernel would not all be in sight."""
+    return Page(browser, export_page(profile),
+                f"#view=functions&search=/^({OWN_FUNCTIONS})$/{fragment}", **TALL)
 
 
 def test_boxes_are_as_wide_as_their_share_and_describe_themselves(page):
@@ -176,10 +176,10 @@ def test_callers_descendants_and_lines_cost_what_report_says(browser, acts, func
 
 def test_dragged_range_narrows_as_since_and_until_do(browser, acts):
     page = functions_page(browser, acts)
-    page.drag(0.6, 0.9)
+    page.drag(0.25, 0.75)
     since, until = map(int, re.search(r"range=(\d+)-(\d+)", page.fragment("range=")).groups())
     duration = json.loads(spoor("info", acts, "--json").stdout)["duration_ns"]
-    assert [since / duration, until / duration] == pytest.approx([0.6, 0.9], abs=0.01)
+    assert [since / duration, until / duration] == pytest.approx([0.25, 0.75], abs=0.01)
     # The page keeps times to the microsecond.
     since, until = since // 1000, until // 1000
     page = functions_page(browser, acts, f"&range={since}000-{until}000")
@@ -218,7 +218,7 @@ def test_two_clicks_lead_to_the_guilty_line(browser, acts):
 
 
 def test_source_text_stays_out_unless_asked_for(browser, acts):
-    page = Page(browser, export_page(acts), "#view=functions")
+    page = functions_page(browser, acts)
     page.choose("Functions", "first_act", times=2)
     assert [row["label"] for row in page.rows("Source lines") if not row["label"].isdigit()] == []
     assert "--with-source" in page.text(".advice")
