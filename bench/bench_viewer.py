@@ -5,7 +5,7 @@ import statistics
 
 from harness import BUILD, ROOT, SPOOR, WORK, Row, output_of, race, seconds
 
-RUNS = 5
+RUNS = 3
 FRAME = 1 / 60
 FEW_FRAMES = 4
 

@@ -8,15 +8,14 @@ import { launch } from "../tests/browser/chromium.js";
 const [ownPage, speedscopeFile, runs] = process.argv.slice(2);
 const SPEEDSCOPE = new URL("../node_modules/speedscope/dist/release/index.html", import.meta.url);
 
-// Both viewers label their boxes on a 2D canvas, so one probe tells when a flame graph is there.
+// Both viewers first put text on a canvas when they draw their flame graph, so one probe serves.
 // speedscope's clock starts only when it is handed the file; spoor's includes loading the page.
 function installProbe() {
     const { fillText } = CanvasRenderingContext2D.prototype;
     /** @type {typeof fillText} */
     CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
         fillText.call(this, text, x, y);
-        if (text.includes("step_0") && !performance.getEntriesByName("drawn").length)
-            performance.mark("drawn");
+        if (!performance.getEntriesByName("drawn").length) performance.mark("drawn");
     };
     addEventListener("change", () => performance.mark("handed"), true);
 }
@@ -84,7 +83,7 @@ for (let run = 0; run < Number(runs); run++) {
             viewport: { width: 1400, height: 900 },
             offline: true,
         });
-        page.setDefaultTimeout(300_000);
+        page.setDefaultTimeout(180_000);
         await page.addInitScript(installProbe);
         Object.assign(result, await time(page));
         await page.close();

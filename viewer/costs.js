@@ -1,9 +1,10 @@
 // What each node and function cost within the chosen threads, time and state.
+import { STATE_BLOCKED } from "./profile.js";
 
 /** @import { Profile } from "./profile.js" */
 
 /**
- * `aside` is the part of a weight that was off the CPU, or in a comparison the old profile's part.
+ * `aside` is the part of a weight that was blocked, or in a comparison the old profile's part.
  * @typedef {{ self: number, total: number, selfAside: number, totalAside: number }} Cost
  * @typedef {Record<keyof Cost, Float64Array>} Costs
  * @typedef {[start: number, end: number]} Range
@@ -53,7 +54,7 @@ export function weighLeaves(profile, { first, end, range, state }) {
             if (span ? amount <= 0 : at < from || at >= to) continue;
         }
         all[leaf[sample]] += amount;
-        if (stateOf[sample]) aside[leaf[sample]] += amount;
+        if (stateOf[sample] === STATE_BLOCKED) aside[leaf[sample]] += amount;
     }
     return { all, aside };
 }

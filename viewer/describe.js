@@ -16,10 +16,10 @@ export function swatch(name) {
  * @param {App} app
  * @param {number} func
  */
-export function originOf({ profile }, func) {
+function originOf({ profile }, func) {
     const { kind, module } = profile.functions;
     if (kind[func] === Kind.CUT) return "The outer frames of these stacks are missing";
-    return func && kind[func] === Kind.PROCESS ? "process" : module[func];
+    return func && kind[func] === Kind.PROCESS ? "process" : baseName(module[func]);
 }
 
 /**
@@ -30,6 +30,7 @@ export function originOf({ profile }, func) {
  */
 export function functionLabel(app, func, inlined) {
     const { name, shortName, kind } = app.profile.functions;
+    const origin = originOf(app, func);
     const className = app.found()?.matches[func] ? "name found" : "name";
     return [
         swatch(KIND_NAMES[kind[func]]),
@@ -38,7 +39,7 @@ export function functionLabel(app, func, inlined) {
             "words",
             h("span", { className, title: name[func] }, shortName[func]),
             inlined && h("span", "tag", "inlined"),
-            h("span", "origin", baseName(originOf(app, func))),
+            !name[func].startsWith(`${origin}+`) && h("span", "origin", origin),
         ),
     ];
 }
@@ -61,7 +62,7 @@ function costLine(app, title, weight, aside) {
         );
     } else {
         cells.push(h("td", "strong", app.share(weight)), h("td", "", app.amount(weight)));
-        if (aside) cells.push(h("td", "dim", `${app.amount(aside)} off CPU`));
+        if (aside) cells.push(h("td", "dim", `${app.amount(aside)} blocked`));
     }
     return h("tr", "", ...cells);
 }
@@ -74,14 +75,14 @@ function costLine(app, title, weight, aside) {
  * @param {boolean} withSelf
  */
 export function functionCard(app, func, cost, withSelf) {
-    const { name, kind } = app.profile.functions;
+    const { name, kind, module } = app.profile.functions;
     return [
         h("div", "full-name", name[func]),
         h(
             "div",
             "from",
             swatch(KIND_NAMES[kind[func]]),
-            h("span", "origin", originOf(app, func)),
+            h("span", { className: "origin", title: module[func] }, originOf(app, func)),
             !!cost.inlined && h("span", "tag", "inlined"),
         ),
         h(

@@ -87,11 +87,15 @@ export function scrollToShow(scroller, top, bottom) {
  * @param {number} height
  */
 export function freshContext(canvas, width, height) {
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
+    const size = {
+        width: Math.round(width * devicePixelRatio),
+        height: Math.round(height * devicePixelRatio),
+    };
+    if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     canvas.style.width = `${width}px`;
     canvas.style.height = `${height}px`;
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, width + 1, height + 1);
     return context;
 }

@@ -3,8 +3,8 @@
 /** @import { Branch } from "./branch.js" */
 
 /**
- * Without a branch, it stands for neighbours that are too thin to tell apart.
- * @typedef {{ branch: Branch | null, left: number, width: number }} Box
+ * Without a branch, it stands for `count` neighbours that are too thin to tell apart.
+ * @typedef {{ branch: Branch | null, left: number, width: number, count?: number }} Box
  */
 
 const THINNEST = 1;
@@ -42,16 +42,18 @@ export class FlameLayout {
      */
     #placeChildren(parent, left, row) {
         let rest = 0;
+        let count = 0;
         for (const branch of parent.children) {
             const width = branch.total * this.scale;
             if (width < THINNEST) {
                 rest += width;
+                count++;
             } else {
                 row.push({ branch, left, width });
                 left += width;
             }
         }
-        if (rest >= THINNEST) row.push({ branch: null, left, width: rest });
+        if (rest >= THINNEST) row.push({ branch: null, left, width: rest, count });
     }
 
     /**

@@ -1,5 +1,6 @@
 // Draws the flame graph's boxes.
 import { changeOf, colourOfChange } from "./change.js";
+import { formatCount } from "./format.js";
 import { Kind } from "./profile.js";
 
 /** @import { App } from "./app.js" */
@@ -9,8 +10,9 @@ import { Kind } from "./profile.js";
 
 export const ROW_HEIGHT = 20;
 const BOX_HEIGHT = ROW_HEIGHT - 1;
+const BASELINE = 14;
 const PADDING = 4;
-const NARROWEST_LABELLED = 26;
+const NARROWEST_LABELLED = 32;
 
 /**
  * The end of a name says most, so its outer namespaces go first.
@@ -66,7 +68,13 @@ function paintBox(context, app, { layout, palette, cursor }, box, top) {
     if (!branch) {
         context.globalAlpha = 0.6;
         context.fillStyle = palette.neutral;
-        return context.fillRect(left, top, width, BOX_HEIGHT);
+        context.fillRect(left, top, width, BOX_HEIGHT);
+        const label = `${formatCount(box.count ?? 0)} more`;
+        context.font = palette.font;
+        context.fillStyle = palette.text;
+        if (context.measureText(label).width < width - 2 * PADDING)
+            context.fillText(label, left + PADDING, top + BASELINE);
+        return;
     }
     const isFaded =
         branch.depth < layout.zoomed.depth || app.found()?.matches[branch.func] === false;
@@ -82,7 +90,11 @@ function paintBox(context, app, { layout, palette, cursor }, box, top) {
         const name = app.profile.functions.shortName[branch.func];
         context.font = branch.inlined ? `italic ${palette.font}` : palette.font;
         context.fillStyle = palette.text;
-        context.fillText(fitLabel(context, name, width - 2 * PADDING), left + PADDING, top + 14);
+        context.fillText(
+            fitLabel(context, name, width - 2 * PADDING),
+            left + PADDING,
+            top + BASELINE,
+        );
     }
     if (branch === cursor || (branch.func && branch.func === app.state.func)) {
         context.globalAlpha = 1;

@@ -11,7 +11,8 @@ const MEANINGS = {
     library: "Library",
     kernel: "Kernel",
     jit: "JIT",
-    blocked: "Mostly off CPU",
+    blocked: "Blocked",
+    runnable: "Runnable",
     cut: "Cut stack",
     slower: "Slower",
     faster: "Faster",
@@ -22,10 +23,12 @@ const MEANINGS = {
 /** @param {App} app */
 function coloursUsed({ profile, hasStates }) {
     const used = new Set(Array.from(new Set(profile.functions.kind), (kind) => KIND_NAMES[kind]));
-    if (hasStates) used.add("blocked");
+    if (hasStates) used.add("blocked").add("runnable");
     const colours = profile.isComparison
         ? ["slower", "faster", "neutral"]
-        : ["user", "library", "kernel", "jit", "blocked"].filter((name) => used.has(name));
+        : ["user", "library", "kernel", "jit", "blocked", "runnable"].filter((name) =>
+              used.has(name),
+          );
     if (used.has("cut")) colours.push("cut");
     if (profile.tree.inlined.includes(1)) colours.push("inlined");
     return colours;

@@ -28,11 +28,31 @@
  * @property {Record<string, { offset: number, count: number }>} columns
  */
 
-/** As FrameKind in src/export/flame_style.h. Only the page uses the last. */
-export const Kind = { USER: 0, LIBRARY: 1, KERNEL: 2, JIT: 3, PROCESS: 4, CUT: 5, BLOCKED: 6 };
-export const KIND_NAMES = ["user", "library", "kernel", "jit", "process", "cut", "blocked"];
-/** As ThreadState in src/profile/profile.h. In a comparison, the old samples have state 1. */
+/** As FrameKind in src/export/flame_style.h. Only the timeline uses the last. */
+export const Kind = {
+    USER: 0,
+    LIBRARY: 1,
+    KERNEL: 2,
+    JIT: 3,
+    PROCESS: 4,
+    CUT: 5,
+    BLOCKED: 6,
+    RUNNABLE: 7,
+};
+export const KIND_NAMES = [
+    "user",
+    "library",
+    "kernel",
+    "jit",
+    "process",
+    "cut",
+    "blocked",
+    "runnable",
+];
+/** As ThreadState in src/profile/profile.h. */
 export const STATE_NAMES = ["running", "runnable", "blocked"];
+/** In a comparison, this state marks the old samples. */
+export const STATE_BLOCKED = 2;
 
 /**
  * The call tree in preorder, so a node's descendants are the nodes up to its `end`.

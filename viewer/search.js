@@ -21,10 +21,8 @@ function patternOf(query) {
  */
 export function search(profile, nodes, query) {
     const pattern = patternOf(query);
-    const { name, module } = profile.functions;
-    const matches = name.map(
-        (text, func) => func > 0 && (pattern.test(text) || module[func] === query),
-    );
+    const { name } = profile.functions;
+    const matches = name.map((text, func) => func > 0 && pattern.test(text));
     const found = outermostNodes(profile, nodes, (func) => matches[func]);
     return { matches, weight: found.reduce((sum, node) => sum + nodes.total[node], 0) };
 }

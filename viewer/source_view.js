@@ -26,6 +26,14 @@ function rowsOf(app, file) {
 }
 
 /**
+ * @param {string} text
+ * @param {boolean} isCostly
+ */
+function codeOf(text, isCostly) {
+    return h("code", { className: isCostly ? "costly" : "", title: text.trim() }, text);
+}
+
+/**
  * What the reader should know about a file's text, if anything.
  * @param {App} app
  * @param {number} file
@@ -55,7 +63,7 @@ export function sourceView(app) {
         name: "Source lines",
         label: ({ file, line, total }) => [
             h("span", "line-number", String(line)),
-            h("code", total ? "costly" : "", app.profile.linesOf(file)?.[line - 1] ?? ""),
+            codeOf(app.profile.linesOf(file)?.[line - 1] ?? "", total > 0),
         ],
     });
 

@@ -46,7 +46,7 @@ export function trackGraph(profile, track, { window, width, height, palette }) {
                 size,
             );
         });
-        context.globalAlpha = kind === Kind.BLOCKED ? 0.55 : 1;
+        context.globalAlpha = kind >= Kind.BLOCKED ? 0.7 : 1;
         context.fillStyle = palette.kinds[kind][0];
         context.fill();
     });

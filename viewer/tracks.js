@@ -16,6 +16,8 @@ import { Kind, KIND_NAMES } from "./profile.js";
  * @property {Track[]} children heaviest first
  */
 
+const KIND_OF_STATE = [0, Kind.RUNNABLE, Kind.BLOCKED];
+
 /** @param {Profile} profile */
 export function listTracks({ header, samples }) {
     /** @type {Track[]} */
@@ -75,7 +77,7 @@ export function sliceTrack(profile, track, [from, to], count) {
         const left = right - Math.max(profile.spanOf(sample) * scale, 1e-6);
         const density = samples.weight[sample] / (right - left);
         const kind = functions.kind[tree.func[nodeOfLeaf[samples.leaf[sample]]]];
-        const ofKind = slices[samples.state[sample] ? Kind.BLOCKED : kind];
+        const ofKind = slices[KIND_OF_STATE[samples.state[sample]] || kind];
         for (let slice = Math.max(0, Math.floor(left)); slice < right && slice < count; slice++)
             ofKind[slice] += density * (Math.min(right, slice + 1) - Math.max(left, slice));
     }

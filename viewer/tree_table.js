@@ -8,6 +8,7 @@ import { Table } from "./table.js";
 /** @import { TableOptions } from "./table.js" */
 
 const INDENT = 12;
+const LEVELS_PER_SHIFT = 6;
 
 export class TreeTable {
     /** @type {Set<Branch>} */
@@ -94,15 +95,11 @@ export class TreeTable {
      * @param {Branch[]} inSight
      */
     #twisty(branch, inSight) {
-        const depths = inSight.map((row) => row.depth);
-        const room = this.#width * 0.35;
-        const base = Math.max(
-            1,
-            Math.min(Math.max(...depths) - Math.floor(room / INDENT), ...depths),
-        );
+        const shallowest = Math.min(...inSight.map((row) => row.depth));
+        const base = shallowest - ((shallowest - 1) % LEVELS_PER_SHIFT);
         const shape = !branch.children.length ? "leaf" : this.#open.has(branch) ? "open" : "closed";
         const twisty = h("span", `twisty ${shape}`);
-        twisty.style.marginLeft = `${Math.min((branch.depth - base) * INDENT, room)}px`;
+        twisty.style.marginLeft = `${Math.min((branch.depth - base) * INDENT, 0.45 * this.#width)}px`;
         twisty.onclick = (event) => {
             event.preventDefault();
             this.#toggle(branch);

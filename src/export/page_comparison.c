@@ -59,6 +59,7 @@ void page_put_comparison(Payload *payload, const Diff *diff) {
                    tree.nodes.items[share[id].node].position);
     PAYLOAD_COLUMN(payload, "sample.leaf", id, shares.count, id);
     PAYLOAD_COLUMN(payload, "sample.weight", id, shares.count, share[id].weight);
-    PAYLOAD_COLUMN(payload, "sample.state", id, shares.count, share[id].side == DIFF_OLD);
+    PAYLOAD_COLUMN(payload, "sample.state", id, shares.count,
+                   share[id].side == DIFF_OLD ? STATE_BLOCKED : STATE_RUNNING);
     payload_column(payload, "sample.delay", 0);
 }

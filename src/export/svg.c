@@ -19,7 +19,7 @@ enum {
 };
 
 #define THINNEST_BOX 0.5
-#define THINNEST_TOP 3    // thinner towers do not make the picture taller
+#define THINNEST_TIP 6    // thinner boxes do not make the picture taller
 #define COLUMN_WIDTH 6.65 // of the labels' monospaced font
 
 // The viewer's light colours.
@@ -33,7 +33,7 @@ static const struct {
     [KIND_JIT] = {54, 78, 68, "JIT"},
     [KIND_PROCESS] = {220, 14, 86, NULL},
     [KIND_CUT] = {355, 88, 75, "Cut stack"},
-    [KIND_BLOCKED] = {214, 80, 80, "Mostly off CPU"},
+    [KIND_BLOCKED] = {214, 80, 80, "Mostly blocked"},
 };
 
 typedef struct {
@@ -61,13 +61,12 @@ static void lay_out(Layout *layout, const CallTree *tree) {
             id = call_tree_skip(tree, id);
             continue;
         }
-        if (node->label.kind == CALL_FUNCTION &&
-            node->total - node->by_state[STATE_RUNNING] > node->total / 2)
+        if (node->label.kind == CALL_FUNCTION && node->by_state[STATE_BLOCKED] > node->total / 2)
             box.kind = KIND_BLOCKED;
         VECTOR_PUSH(&layout->boxes, box);
         next_left[node->depth + 1] = box.left;
         next_left[node->depth] += box.width;
-        if (box.width >= THINNEST_TOP)
+        if (box.width >= THINNEST_TIP)
             layout->rows = MAX(layout->rows, node->depth + 1);
         deepest = MAX(deepest, node->depth);
         layout->has_kind[box.kind] = true;
@@ -193,7 +192,7 @@ Error *export_svg(const Profile *profile, UNUSED const ExportOptions *options, F
         write_caption(out, "note", floor, memory_copy_string("This profile has no samples."));
     VECTOR_FOR_EACH(box, &layout.boxes) {
         if (box->node->depth < layout.rows)
-            write_box(out, profile, box, floor - (box->node->depth + 1) * (size_t)ROW_HEIGHT);
+            write_box(out, profile, box, HEADER_HEIGHT + box->node->depth * (size_t)ROW_HEIGHT);
     }
     write_legend(out, &layout, height - MARGIN);
     fputs("</svg>\n", out);

@@ -21,12 +21,12 @@ def boxes(picture):
             for group in picture.iter(SVG + "g")}
 
 
-def test_boxes_stand_on_their_callers_and_are_as_wide_as_their_share():
+def test_boxes_hang_from_their_callers_and_are_as_wide_as_their_share():
     picture = draw(b"app;main;wide 60\napp;main;narrow;leaf 30\napp;main 10\n")
     box = boxes(picture)
     for name, share in (("main", 1), ("wide", 0.6), ("narrow", 0.3), ("leaf", 0.3)):
         assert box[name]["width"] == pytest.approx(share * box["all"]["width"], abs=1)
-    assert box["leaf"]["y"] < box["narrow"]["y"] == box["wide"]["y"] < box["main"]["y"]
+    assert box["leaf"]["y"] > box["narrow"]["y"] == box["wide"]["y"] > box["main"]["y"]
     assert box["leaf"]["x"] == box["narrow"]["x"] >= box["wide"]["x"] + box["wide"]["width"]
     assert "wide\n60, 60.00%" in [title.text for title in picture.iter(SVG + "title")]
 

@@ -206,6 +206,9 @@ def test_state_selector_shows_where_threads_waited(browser, build, record):
     page.click("button:text('Blocked')")
     assert_functions_match_report(page, profile, "--state", "blocked")
     assert page.shares("Functions", column=1)["nap"] > 0
+    page.press("Escape", "1")
+    red, green, blue, _ = page.colour(0.1, 3)
+    assert blue > green > red
 
 
 def test_two_clicks_lead_to_the_guilty_line(browser, acts):
