@@ -83,7 +83,7 @@ for (let run = 0; run < Number(runs); run++) {
             viewport: { width: 1400, height: 900 },
             offline: true,
         });
-        page.setDefaultTimeout(180_000);
+        page.setDefaultTimeout(600_000);
         await page.addInitScript(installProbe);
         Object.assign(result, await time(page));
         await page.close();
