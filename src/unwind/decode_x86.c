@@ -241,6 +241,9 @@ static void describe(const Fields *fields, Instruction *out) {
     case 0xc3:
         out->flow = FLOW_RETURN;
         break;
+    case 0xcd: // Go spells a breakpoint "int $3"
+        out->flow = fields->immediate == 3 ? FLOW_STOP : FLOW_NEXT;
+        break;
     case 0xff:
         describe_group_5(fields, out);
         break;

@@ -1,6 +1,7 @@
 #include "unwind/go.h"
 
 #include "unwind/code.h"
+#include "unwind/go_runtime.h"
 #include "unwind/go_table.h"
 
 // How far below its frame record a function's frame may reach, for us to find it.
@@ -35,7 +36,8 @@ static bool is_named(const GoFunction *function, const char *name) {
 static bool is_root(const GoFunction *function) {
     return ((function->flags & GO_TOP_FRAME) && !is_named(function, "sigtramp")) ||
            is_named(function, "goexit") || is_named(function, "mstart") ||
-           is_named(function, "rt0_go") || is_named(function, "mcall");
+           is_named(function, "rt0_go") || is_named(function, "mcall") ||
+           strncmp(function->name, "_rt0_", 5) == 0;
 }
 
 static void describe_frame(Arch arch, const GoFrame *frame, FullRule *rule) {
@@ -92,18 +94,46 @@ static bool returns_from(const Walk *walk, uint64_t pc, const GoFunction *callee
            strncmp(called.name, callee->name, strlen(callee->name)) == 0;
 }
 
-// Whether the frames from the return address at `place` lead to the frame record at `fp`. The
-// function that calls morestack has no frame yet, so the record is then its caller's.
-static bool leads_to_record(const Walk *walk, uint64_t place, uint64_t fp) {
-    GoFrame frame = {0};
-    for (unsigned count = 0; count < 2 && !frame.size; count++) {
-        uint64_t pc;
-        if (!stack_read_word(&walk->stack, place, &pc) ||
-            !find_frame(walk->region->tables, pc - 1 - walk->region->bias, &frame))
-            return false;
-        place += walk->arch->word_size + frame.size;
+// Whether the frame that `pc` returns to, from `place`, ends with the frame record at `fp`.
+static bool leads_to_record(const Walk *walk, uint64_t pc, uint64_t place, uint64_t fp) {
+    GoFrame frame;
+    return find_frame(walk->region->tables, pc - 1 - walk->region->bias, &frame) &&
+           place + frame.size == fp;
+}
+
+static uint64_t field_of(const Walk *walk, uint64_t record, unsigned number) {
+    uint64_t value = 0;
+    if (record >= STACK_PAGE_SIZE)
+        stack_read(&walk->stack, record + number * sizeof value, sizeof value, &value);
+    return value;
+}
+
+// Go's code keeps its current `g` in r14.
+static GoroutinePlace find_goroutine(Walk *walk) {
+    if (walk->stack.copy.goroutine.sp)
+        return walk->stack.copy.goroutine;
+    const Registers *registers = walk_registers(walk, walk->result->count - 1);
+    uint64_t current = registers_has(registers, X86_64_R14) ? registers->value[X86_64_R14] : 0;
+    uint64_t thread = field_of(walk, current, GO_G_THREAD);
+    if (!thread || field_of(walk, thread, 0) != current) // it is not the scheduler's own
+        return (GoroutinePlace){0};
+    for (unsigned choice = 0; choice < GO_M_GOROUTINE_CHOICES; choice++) {
+        uint64_t goroutine = field_of(walk, thread, GO_M_GOROUTINE_FIRST + choice);
+        if (field_of(walk, goroutine, GO_G_THREAD) == thread)
+            return (GoroutinePlace){field_of(walk, goroutine, GO_G_SAVED_SP),
+                                    field_of(walk, goroutine, GO_G_SAVED_PC)};
     }
-    return place == fp + walk->arch->word_size;
+    return (GoroutinePlace){GO_NO_GOROUTINE};
+}
+
+// morestack clears fp. It also serves to preempt, and is then the root of the scheduler's work.
+static StackEnd step_out_of_morestack(Walk *walk, const GoFunction *function) {
+    GoroutinePlace place = find_goroutine(walk);
+    if (place.sp == GO_NO_GOROUTINE)
+        return END_COMPLETE;
+    if (place.sp && returns_from(walk, place.pc, function))
+        return walk_push(walk, place.pc, place.sp, 0, FRAME_IS_CALLER);
+    return END_TRUNCATED;
 }
 
 // sp may be on either stack, but on x86-64 fp stays on the old one: at this function's own frame
@@ -130,11 +160,13 @@ StackEnd go_step_across_stacks(Walk *walk) {
         returns_from(walk, pc, &go.function))
         return walk_push(walk, pc, sp, fp, FRAME_IS_CALLER);
 
+    if (walk->sampled->arch == ARCH_X86_64 && is_named(&go.function, "morestack"))
+        return step_out_of_morestack(walk, &go.function);
     for (unsigned count = 1; has_record && count <= SEARCH_WORDS; count++) {
         uint64_t place = frame->fp - count * word;
         if (!stack_read_word(stack, place, &pc))
             break;
-        if (returns_from(walk, pc, &go.function) && leads_to_record(walk, place, frame->fp))
+        if (returns_from(walk, pc, &go.function) && leads_to_record(walk, pc, place, frame->fp))
             return walk_push(walk, pc, place + word, frame->fp, FRAME_IS_CALLER);
     }
     return END_TRUNCATED;

@@ -26,6 +26,11 @@ typedef struct {
 
 enum { STACK_PAGE_SIZE = 4096 };
 
+// Where a Go thread left its goroutine. `sp` is 0 if that is not known, or GO_NO_GOROUTINE.
+typedef struct {
+    uint64_t sp, pc;
+} GoroutinePlace;
+
 // A thread's stack as it was sampled, read where it lies.
 typedef struct {
     uint64_t start; // the address of bytes.data[0], at or below the stack pointer
@@ -38,6 +43,7 @@ typedef struct {
     // Optional: reads the target's memory outside the copy, as it was at the sample.
     bool (*read_beyond)(void *context, uint64_t address, void *out, size_t size);
     void *context;
+    GoroutinePlace goroutine; // optional
 } StackCopy;
 
 // Stored in .spoor files.

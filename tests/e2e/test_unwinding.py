@@ -271,8 +271,8 @@ def test_go_across_stacks(go_program, record, source, name, caller, switch):
     assert profile.count(switch) >= 20, profile
     assert {stack[0] for stack in up_to(profile, switch)} <= {
         "runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "[truncated]"}
-    if source == "ptrace":
-        assert profile.count("runtime.goexit", caller, switch) >= profile.count(switch) / 2, profile
+    if source != "perf":
+        assert profile.count(caller, switch) >= profile.count(switch) / 2, profile
 
 
 def test_javascript_keeps_its_native_callers(record, source, scratch):

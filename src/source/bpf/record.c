@@ -34,6 +34,17 @@ static bool has_holes(const StackRecord *record) {
     return false;
 }
 
+static bool read_other_stack(void *context, uint64_t address, void *out, size_t size) {
+    const StackRecord *record = context;
+    Bytes other = {record->stack + record->other_offset, record->other_size};
+    Bytes wanted = bytes_slice(other, address - record->other_start, size);
+    size_t page = (record->other_offset + address - record->other_start) / COPY_PAGE;
+    if (!wanted.size || record->holes[page / 8] >> page % 8 & 1)
+        return false;
+    memcpy(out, wanted.data, size);
+    return true;
+}
+
 DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decoded) {
     decoded->event = (Event){EVENT_SAMPLE, (pid_t)record->pid, (pid_t)record->tid, record->time,
                              .sample = {record->weight, STATE_RUNNING, record->cpu,
@@ -45,7 +56,10 @@ DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decode
             (StackCopy){record->stack_start,
                         {record->stack + record->stack_start % COPY_PAGE, record->stack_size},
                         has_holes(record) ? (const uint64_t *)record->holes : NULL,
-                        record->reaches_top};
+                        record->reaches_top,
+                        read_other_stack,
+                        (void *)record,
+                        {record->goroutine_sp, record->goroutine_pc}};
     } else if (record->has_user) {
         sample->user = (CallChain){&record->saved[SAVED_PC], 1};
         sample->user_chain_is_cut = true;
@@ -57,7 +71,7 @@ DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decode
 // with coroutines, gets a window of twice the deepest seen.
 void stack_record_learn(const StackRecord *record, const UnwindResult *walk, size_t stack_limit,
                         StackHint *hint) {
-    if (record->reaches_top || !walk->count)
+    if (record->reaches_top || record->goroutine_sp || !walk->count)
         return;
     uint64_t top = MAX(walk->top, walk->frames[walk->count - 1].sp);
     uint64_t depth = top - record->stack_start;

@@ -8,6 +8,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "source/bpf/go_stacks.h"
 #include "source/bpf/shared.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -16,6 +17,7 @@ enum {
     PF_KTHREAD = 0x00200000,
     CHUNK = 8 * COPY_PAGE,
     SMALL_ROOM = 2 * COPY_PAGE,
+    OTHER_STACK_LIMIT = 2 * CHUNK,
     RED_ZONE = 128,
     PID_LEVEL_LIMIT = 32,
     // The arguments' count at start_stack, and whatever else a root frame may look at.
@@ -133,15 +135,24 @@ typedef struct {
 } Extent;
 
 // glibc and musl both keep a thread's own data just above its stack.
-static __always_inline Extent live_stack(__u64 task, __u64 mm, __u64 sp, __u64 mode, __u32 tid) {
+static __always_inline Extent live_stack(__u64 task, __u64 mm, __u64 sp, __u64 mode, __u32 tid,
+                                         GoStacks *go) {
     __u64 height = FIELD(__u64, mm, mm_start_stack) + TOP_MARGIN - sp;
-    __u64 above_own_data = thread_pointer(task, mode) - sp;
+    __u64 own_data = thread_pointer(task, mode);
+    __u64 above_own_data = own_data - sp;
     __u64 on_signal_stack = sp - FIELD(__u64, task, task_signal_stack);
     __u64 signal_stack_size = FIELD(__u64, task, task_signal_stack_size);
     const StackHint *hint = &hints[tid % HINT_SLOTS];
     bool reaches_top = false;
+#ifdef __x86_64__
+    // Few programs but Go's give each thread so large a signal stack.
+    if (signal_stack_size >= GO_SIGNAL_STACK && !MODE_IS_32_BIT(mode))
+        find_go_stacks(go, own_data, sp);
+#endif
     if (on_signal_stack < signal_stack_size)
         height = signal_stack_size - on_signal_stack;
+    else if (go->top)
+        height = go->top - sp;
     else if (height < STACK_REACH && height < above_own_data)
         reaches_top = true;
     else if (hint->tid == tid && hint->top - sp < (hint->window ? hint->top : STACK_REACH))
@@ -153,6 +164,17 @@ static __always_inline Extent live_stack(__u64 task, __u64 mm, __u64 sp, __u64 m
         return (Extent){sp - RED_ZONE, stack_limit, false};
     return (Extent){sp - RED_ZONE, size, reaches_top};
 }
+
+typedef struct {
+    __u64 time, weight;
+    __u32 pid, tid;
+    __u64 registers; // where the user's are saved, or 0
+    __u64 submit_flags;
+    Extent stack;
+    GoStacks go;
+    __u64 other_offset, other_size; // as in the record
+    __u64 span;                     // of both copies there
+} Sample;
 
 // Copies [skip, size) of the pages at `address`, and gives a bit for each that could not be read:
 // an interrupt cannot fault in a page that was never touched. The verifier adds the largest skip
@@ -178,27 +200,33 @@ typedef struct {
     __u8 bytes[CHUNK + COPY_PAGE];
 } Chunk;
 
-__noinline int copy_chunk(Chunk *out, __u64 address, __u64 skip, __s64 size) {
-    return out && size > 0 ? copy_pages(out->bytes, CHUNK / COPY_PAGE, address, skip, size) : 0;
+// The part of either stack that belongs at `at` in the record.
+__noinline int copy_chunk(Chunk *out, const Sample *sample, __u64 at) {
+    if (!out || !sample || at >= sample->span)
+        return 0;
+    bool is_other = sample->other_size && at >= sample->other_offset;
+    __u64 start = is_other ? sample->go.other_low : sample->stack.start;
+    __u64 skip = start % COPY_PAGE;
+    __u64 size = is_other ? sample->other_size : skip + sample->stack.size;
+    at -= is_other ? sample->other_offset : 0;
+    return copy_pages(out->bytes, CHUNK / COPY_PAGE, start - skip + at, at || is_other ? 0 : skip,
+                      size - at);
 }
 
-static __always_inline void copy_stack(StackRecord *record, __u64 room) {
+static __always_inline void copy_stack(StackRecord *record, const Sample *sample, __u64 room) {
     __u64 skip = record->stack_start % COPY_PAGE;
-    __u64 address = record->stack_start - skip;
-    __u64 size = skip + record->stack_size;
     if (room == SMALL_ROOM) {
-        record->holes[0] = copy_pages(record->stack, SMALL_ROOM / COPY_PAGE, address, skip, size);
+        record->holes[0] = copy_pages(record->stack, SMALL_ROOM / COPY_PAGE,
+                                      record->stack_start - skip, skip, skip + record->stack_size);
         return;
     }
 #pragma clang loop unroll(disable)
-    for (__u64 at = 0; at < room; at += CHUNK, skip = 0)
-        record->holes[at / CHUNK] =
-            copy_chunk((Chunk *)(record->stack + at), address + at, skip, size - at);
+    for (__u64 at = 0; at < room; at += CHUNK)
+        record->holes[at / CHUNK] = copy_chunk((Chunk *)(record->stack + at), sample, at);
 }
 
 // The size of a reservation must be a constant, so the verifier follows each of these on its own.
-static __always_inline __u64 room_for(Extent stack) {
-    __u64 size = stack.start % COPY_PAGE + stack.size;
+static __always_inline __u64 room_for(__u64 size) {
     if (size <= SMALL_ROOM)
         return SMALL_ROOM;
     __u64 room = CHUNK;
@@ -207,14 +235,6 @@ static __always_inline __u64 room_for(Extent stack) {
         room *= 2;
     return room;
 }
-
-typedef struct {
-    __u64 time, weight;
-    __u32 pid, tid;
-    __u64 registers; // where the user's are saved, or 0
-    __u64 submit_flags;
-    Extent stack;
-} Sample;
 
 __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room,
                            long kernel_size) {
@@ -231,6 +251,11 @@ __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room
     record->kernel_count = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
     record->has_user = sample->registers != 0;
     record->reaches_top = sample->stack.reaches_top && sample->stack.size <= fitting;
+    record->other_start = sample->go.other_low / COPY_PAGE * COPY_PAGE;
+    record->other_offset = sample->other_offset;
+    record->other_size = sample->other_size;
+    record->goroutine_sp = sample->go.saved_sp;
+    record->goroutine_pc = sample->go.saved_pc;
     if (sample->registers)
         bpf_probe_read_kernel(record->saved, sizeof record->saved, (void *)sample->registers);
     return 0;
@@ -277,6 +302,18 @@ static __always_inline bool can_afford_switch(CpuState *cpu, __u64 time) {
     return credit > 0;
 }
 
+static __always_inline void place_copies(Sample *sample) {
+    sample->span = sample->stack.start % COPY_PAGE + sample->stack.size;
+    __u64 offset = (sample->span + CHUNK - 1) / CHUNK * CHUNK;
+    __u64 size = sample->go.other_high - sample->go.other_low / COPY_PAGE * COPY_PAGE;
+    size = size < OTHER_STACK_LIMIT ? size : OTHER_STACK_LIMIT;
+    if (size && offset + size <= stack_limit) {
+        sample->other_offset = offset;
+        sample->other_size = size;
+        sample->span = offset + size;
+    }
+}
+
 __noinline int find_user_stack(Sample *sample) {
     __u64 task = bpf_get_current_task();
     __u64 mm = FIELD(__u64, task, task_mm);
@@ -289,7 +326,9 @@ __noinline int find_user_stack(Sample *sample) {
     if (!sp) // as in io_uring's workers
         return 0;
     sample->registers = (__u64)saved;
-    sample->stack = live_stack(task, mm, sp, READ_KERNEL(__u64, saved + SAVED_MODE), sample->tid);
+    sample->stack =
+        live_stack(task, mm, sp, READ_KERNEL(__u64, saved + SAVED_MODE), sample->tid, &sample->go);
+    place_copies(sample);
     return 0;
 }
 
@@ -329,7 +368,7 @@ int take_sample(Interrupted *interrupted) {
     if (!plan_sample(&sample, interrupted->period))
         return 0;
     void *ring = own_ring();
-    __u64 room = room_for(sample.stack);
+    __u64 room = room_for(sample.span);
     StackRecord *record = bpf_ringbuf_reserve(ring, sizeof *record + room + COPY_PAGE, 0);
     if (!record) {
         __sync_fetch_and_add(&lost, 1);
@@ -339,7 +378,7 @@ int take_sample(Interrupted *interrupted) {
     fill_header(record, &sample, room,
                 in_kernel ? bpf_get_stack(interrupted, record->kernel, sizeof record->kernel, 0)
                           : 0);
-    copy_stack(record, room);
+    copy_stack(record, &sample, room);
     bpf_ringbuf_submit(record, sample.submit_flags);
     measure_cost(&sample);
     return 0;

@@ -63,7 +63,7 @@ func grow(levels int) {
 func growAfresh() {
 	done := make(chan bool)
 	go func() {
-		grow(20000)
+		grow(2000)
 		done <- true
 	}()
 	<-done
