@@ -42,7 +42,7 @@ CallKind code_call_before(Code *code, uint64_t address, uint64_t *target) {
     for (const char *size = cpu_of(code->arch)->call_sizes; *size; size++) {
         uint64_t start = address - (uint64_t)*size;
         Instruction call = code_decode(code, start);
-        if (call.size != *size)
+        if (call.size != (uint8_t)*size)
             continue;
         if (call.flow == FLOW_CALL_INDIRECT)
             return CALL_INDIRECT;

@@ -3,7 +3,7 @@
 #include "unwind/go_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static volatile size_t sink;
+    volatile size_t sink = 0;
     GoTable table;
     GoFunction function;
     if (!go_table_parse((Bytes){data, size}, &table))
@@ -17,5 +17,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         sink += strlen(function.name) + strlen(go_file_name(&table, &function, value)) +
                 go_function_data(&table, &function, 3);
     }
+    (void)sink;
     return 0;
 }

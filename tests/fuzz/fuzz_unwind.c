@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     unwind_from(&tables, input, choice);
 
     FdeIndexEntry index[FDE_LIMIT];
-    uint64_t ends[FDE_LIMIT];
+    uint64_t ends[FDE_LIMIT] = {0};
     FrameSection *section = &tables.eh_frame;
     *section = (FrameSection){input, 1 << 20, arch_info(tables.arch)->word_size, choice & 128,
                               .index = index};

@@ -136,7 +136,7 @@ int main(int count, char **arguments) {
     SCOPED(object_release_scoped) Object *object = NULL;
     SCOPED(error_free_scoped)
     Error *error = count == 3 ? object_open(NULL, arguments[2], &object) : error_new("wrong usage");
-    if (error) {
+    if (!object) {
         fprintf(stderr, "%s\n", error_message(error));
         return 2;
     }
