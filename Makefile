@@ -3,7 +3,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
-.PHONY: all demo checked sanitized test aarch64 test-vm lint fuzz bench install clean
+.PHONY: all demo checked sanitized test aarch64 test-vm lint fuzz bench install clean \
+	test-package deb static
 
 all:
 	@scripts/install-packages build
@@ -50,6 +51,11 @@ test-vm: checked aarch64
 	@scripts/unpack-debian build/vm/x86_64 amd64 linux-image-amd64 busybox-static
 	$(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
+# Apart from `test`, as each of these builds the tree again.
+test-package:
+	@scripts/install-packages build test ship
+	$(PYTHON) -m pytest tests/package -o pythonpath=tests/e2e
+
 lint: checked
 	@scripts/install-packages lint
 	scripts/lint
@@ -66,6 +72,20 @@ bench: checked
 
 install: all
 	cmake --install build --prefix $(PREFIX)
+	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then /sbin/ldconfig; fi
+
+deb:
+	@scripts/install-packages build ship
+	@cmake -S . -B build/deb -G Ninja -DCMAKE_INSTALL_PREFIX=/usr $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/deb
+	scripts/make-deb build/deb
+
+# One file that needs no library on the machine that it is copied to.
+static:
+	@scripts/install-packages build
+	@cmake -S . -B build/static -G Ninja -DSPOOR_STATIC=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/static --target spoor
+	@echo "Built build/static/spoor"
 
 clean:
 	rm -rf build

@@ -167,7 +167,8 @@ static void put_fish_option(const Command *command, const Option *option) {
     if (option->letter)
         printf(" -s %c", option->letter);
     if (option->value)
-        printf(" -x%s", fish_actions[kind_of_value(option)]);
+        printf(" -%c%s", kind_of_value(option) == WORD_FILE ? 'r' : 'x',
+               fish_actions[kind_of_value(option)]);
     if (option->value && kind_of_value(option) == WORD_CHOICE) {
         printf(" -a '");
         put_choices(option->value);

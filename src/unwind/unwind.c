@@ -227,8 +227,8 @@ StackEnd walk_run(Walk *walk) {
     }
 }
 
-static void walk_init(Walk *walk, UnwindCache *cache, const UnwindTarget *target,
-                      const Registers *registers, const StackCopy *stack, UnwindResult *result) {
+void walk_init(Walk *walk, UnwindCache *cache, const UnwindTarget *target,
+               const Registers *registers, const StackCopy *stack, UnwindResult *result) {
     cache_prepare(cache);
     *walk = (Walk){.cache = cache,
                    .target = target,

@@ -44,6 +44,8 @@ static inline const UnwindTables *walk_tables(const Walk *walk, const CodeRegion
                                                                                    : NULL;
 }
 
+void walk_init(Walk *walk, UnwindCache *cache, const UnwindTarget *target,
+               const Registers *registers, const StackCopy *stack, UnwindResult *result);
 // Adds the newest frame's caller, unless that is no code or there is no room.
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags);
 // Finds the newest frame's caller by a rule from sp or fp, and gives WALK_ON if it can.

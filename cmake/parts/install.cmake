@@ -1,0 +1,4 @@
+# What is installed besides the program, the library and the manual.
+install(FILES LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs examples TYPE DOC)

@@ -1,0 +1,29 @@
+// The ELF objects that are loaded in this process, read where they lie. Async-signal-safe.
+#pragma once
+
+#include <link.h>
+
+#include "object/build_id.h"
+#include "unwind/rule.h"
+
+typedef struct {
+    uint64_t start, end;
+    const struct link_map *map;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+    uint64_t frame_header; // the run-time address of .eh_frame_hdr, or 0
+} Loaded;
+
+// False, with `object` zeroed, if no object holds `address`.
+bool loaded_find(uint64_t address, Loaded *object);
+
+static inline bool loaded_is_program(const Loaded *object) {
+    return object->map && !object->map->l_name[0];
+}
+
+// Whether it is certain that the object will never be unloaded.
+bool loaded_is_permanent(const Loaded *object);
+BuildId loaded_build_id(const Loaded *object);
+
+// As rule_find, for a run-time address. Outside all objects it still knows signal trampolines.
+bool loaded_rule(const Loaded *object, uint64_t address, FullRule *rule);

@@ -1,0 +1,74 @@
+#include "library/capture/shared_rules.h"
+
+#include "base/map.h"
+
+// Keys from here on are a build's number and an offset. No code lies this high.
+#define FIRST_BUILD_KEY (UINT64_C(1) << (FAR_SHIFT - 1))
+enum { BUILD_COUNT = 1 << 13, BUILD_PROBES = 32, BUILD_SHIFT = 32 };
+
+_Atomic SharedRule shared_rules[2][SLOT_BITS / 8 + 1];
+// Digests of build ids. A slot is written once, and its index is that build's number.
+static _Atomic uint64_t builds[BUILD_COUNT];
+
+// 0 if it does not fit.
+static SharedRule pack(const FullRule *full) {
+    if (rule_is_root(full))
+        return SHARED_ROOT;
+    CompactRule rule = rule_compact(ARCH_HOST, full);
+    if ((rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP) || !rule.return_offset)
+        return 0;
+    uint64_t return_offset = (uint64_t)((int64_t)rule.cfa_offset + rule.return_offset);
+    uint64_t gap = rule.fp_offset ? (uint64_t)(rule.return_offset - rule.fp_offset) : 0;
+    uint64_t far = IS_X86 ? return_offset : rule.cfa_offset;
+    SharedRule packed = far / FAR_UNIT << FAR_SHIFT | return_offset / 8 % NEAR_LIMIT << NEAR_SHIFT |
+                        gap / 8 % GAP_LIMIT << GAP_SHIFT |
+                        (rule.kind == RULE_FROM_FP ? SHARED_FROM_FP : 0) | SHARED_ORDINARY;
+    bool fits = shared_cfa_offset(packed) == rule.cfa_offset &&
+                shared_return_offset(packed) == return_offset && shared_fp_gap(packed) == gap;
+    return fits ? packed : 0;
+}
+
+void shared_put(uint64_t key, const FullRule *rule) {
+    SharedRule packed = pack(rule);
+    if (!packed || key >> FAR_SHIFT)
+        return;
+    packed |= key & KEY_BITS;
+    SharedRule old = atomic_exchange_explicit(shared_slot(0, key), packed, memory_order_relaxed);
+    if (old && old != packed)
+        atomic_store_explicit(shared_slot(1, key), old, memory_order_relaxed);
+}
+
+// Never 0. Ids may be chosen by hand, so every byte counts.
+static uint64_t digest_of(const BuildId *id) {
+    uint64_t digest = id->size;
+    for (size_t at = 0; at < id->size; at += sizeof digest) {
+        uint64_t word;
+        memcpy(&word, id->bytes + at, sizeof word);
+        digest = hash_pair(word, digest);
+    }
+    return digest | UINT64_C(1) << 63;
+}
+
+bool shared_key_offset(const Loaded *object, uint64_t *offset) {
+    *offset = 0;
+    if (!object->map)
+        return false;
+    if (loaded_is_permanent(object))
+        return object->end < FIRST_BUILD_KEY;
+    BuildId id = loaded_build_id(object);
+    if (!id.size || (object->end - object->map->l_addr) >> BUILD_SHIFT)
+        return false;
+    uint64_t digest = digest_of(&id);
+    for (uint64_t probe = 0; probe < BUILD_PROBES; probe++) {
+        uint64_t number = (digest + probe) % BUILD_COUNT;
+        uint64_t held = builds[number];
+        if ((!held && atomic_compare_exchange_strong(&builds[number], &held, digest)) ||
+            held == digest) {
+            // The last term keeps different builds' first pages out of the same slots.
+            *offset = FIRST_BUILD_KEY + (number << (BUILD_SHIFT + 1)) - object->map->l_addr +
+                      (digest >> 16 & SLOT_BITS);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,97 @@
+"""Each way of shipping spoor gives one that profiles a program. Run by `make test-package`."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.request
+
+import pytest
+
+from harness import PROGRAMS, ROOT, run
+
+SLOW = 3600
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="chroot needs root")
+
+
+def make(*arguments, folder=ROOT):
+    run("make", "-C", folder, *arguments, timeout=SLOW)
+
+
+def inside(root):
+    """The words that run a command in `root`, with mounts that vanish when it ends."""
+    return ["unshare", "--mount", "--pid", "--fork", "--kill-child", f"--root={root}",
+            "--mount-proc"]
+
+
+def build_workload(folder, *flags):
+    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", "-o", folder / "split", PROGRAMS / "split.c", *flags)
+
+
+def check_profiles(spoor, workload, profile):
+    run(*spoor, "record", "-o", profile, "--", workload)
+    stacks = run(*spoor, "export", profile, "-f", "folded").stdout
+    assert re.search(r"^split;_start;.*;main;\w+.* \d\d+$", stacks, re.M), stacks
+
+
+@needs_root
+def test_the_package_works_in_a_clean_debian(tmp_path):
+    make("deb")
+    [package] = (ROOT / "build").glob("spoor_*.deb")
+    root = tmp_path / "root"
+    suite = run("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").stdout.strip()
+    run("unshare", "--mount", "/usr/sbin/debootstrap", "--variant=minbase", suite, root,
+        timeout=SLOW)
+    shutil.copy(package, root / "spoor.deb")
+    run(*inside(root), "sh", "-ec", "apt-get -qq update; apt-get -qq -y install /spoor.deb",
+        timeout=SLOW, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+    build_workload(root)
+    check_profiles([*inside(root), "spoor"], "/split", "/profile.spoor")
+
+    # The library is found with no further step.
+    run("gcc", "-g", "-o", root / "trace", ROOT / "examples/trace.c", f"-I{root}/usr/include",
+        *root.glob("usr/lib/*/libspoor.so"))
+    assert " in check at " in run(*inside(root), "/trace").stdout
+
+    run("dpkg-deb", "-x", package, tmp_path / "contents")
+    for name in ("man/man1/spoor-record.1.gz", "zsh/vendor-completions/_spoor", "doc/spoor/copyright"):
+        assert (tmp_path / "contents/usr/share" / name).exists()
+    run("grep", "-rlF", ROOT, tmp_path / "contents", status=1)
+    shutil.rmtree(root)
+
+
+def test_a_fresh_clone_builds_and_installs(tmp_path):
+    run("git", "clone", f"file://{ROOT}", tmp_path / "clone")
+    make("install", f"DESTDIR={tmp_path}/stage", "PREFIX=/opt/spoor", folder=tmp_path / "clone")
+    shutil.rmtree(tmp_path / "clone")
+    prefix = tmp_path / "stage/opt/spoor"
+    build_workload(tmp_path)
+    check_profiles([prefix / "bin/spoor"], tmp_path / "split", tmp_path / "profile.spoor")
+    [unit] = prefix.glob("lib/systemd/system/*.service")
+    assert "ExecStart=/opt/spoor/bin/spoor " in unit.read_text()
+
+
+@pytest.fixture(scope="module")
+def static_spoor():
+    make("static")
+    return ROOT / "build/static/spoor"
+
+
+@needs_root
+def test_the_static_program_works_where_there_is_nothing_else(static_spoor, tmp_path):
+    (tmp_path / "proc").mkdir()
+    shutil.copy(static_spoor, tmp_path)
+    build_workload(tmp_path, "-static")
+    spoor = [*inside(tmp_path), "/spoor"]
+    check_profiles(spoor, "/split", "/profile.spoor")
+    assert "main" in run(*spoor, "report").stdout
+    for name in ("svg", "html", "pprof", "callgrind", "firefox", "speedscope"):
+        run(*spoor, "export", "-f", name, "-o", f"/{name}")
+        assert (tmp_path / name).stat().st_size > 100
+
+
+def test_the_static_program_says_that_it_cannot_download(static_spoor):
+    done = run(static_spoor, "symbolize", "--debuginfod", "-e", "/bin/true", "0", status=1,
+               env={"DEBUGINFOD_URLS": "file:///nonexistent"})
+    assert "libdebuginfod" in done.stderr
