@@ -12,13 +12,12 @@ endforeach()
 
 # The archive has two members, each linked with all of our code that it needs and with every other
 # name made local. So none clashes with the user's, and capturing alone draws in no other library.
-execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libiberty.a OUTPUT_VARIABLE iberty
-                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
 foreach(member capture rest)
   set(object ${PROJECT_BINARY_DIR}/spoor_${member}.o)
   add_custom_command(OUTPUT ${object}
     COMMAND ${CMAKE_LINKER} -r --unique -o ${object} $<TARGET_OBJECTS:library_${member}>
-            $<TARGET_FILE:library_support> $<TARGET_FILE:spoor_core> ${iberty}
+            $<TARGET_FILE:library_support> $<TARGET_FILE:spoor_core> ${IBERTY_ARCHIVE}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=spoor_* ${object}
     DEPENDS $<TARGET_OBJECTS:library_${member}> library_support spoor_core
     COMMENT "Linking spoor_${member}.o" COMMAND_EXPAND_LISTS VERBATIM)
