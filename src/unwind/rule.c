@@ -5,6 +5,15 @@
 #include "unwind/expression.h"
 #include "unwind/go.h"
 
+// The PLT pushes a pair of registers for the loader's resolver. In glibc 2.36 the resolver's CFI
+// finds the return address there, above its CFA, yet leaves the pair on the caller's stack.
+static void count_pair_pushed_by_plt(FullRule *rule) {
+    ValueRule *registers = rule->row.registers;
+    if (!rule->is_signal_frame && registers[AARCH64_SP].kind == VALUE_SAME &&
+        registers[AARCH64_LR].kind == VALUE_AT_OFFSET && registers[AARCH64_LR].operand == 8)
+        registers[AARCH64_SP] = (ValueRule){VALUE_IS_OFFSET, 16};
+}
+
 bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if (go_covers(tables, address))
         return cpu_of(tables->arch)->recognize(tables, address, rule) ||
@@ -15,7 +24,11 @@ bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if ((!has_fde || address + 1 == fde.end || fde.is_signal_frame) &&
         cpu_of(tables->arch)->recognize(tables, address, rule))
         return true;
-    return has_fde && cfi_rule_at(&fde, address, rule);
+    if (!has_fde || !cfi_rule_at(&fde, address, rule))
+        return false;
+    if (tables->arch == ARCH_AARCH64)
+        count_pair_pushed_by_plt(rule);
+    return true;
 }
 
 static StepOutcome register_value(const Registers *registers, int32_t number, uint64_t *value) {
