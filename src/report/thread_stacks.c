@@ -66,6 +66,7 @@ static void print_stack(const Screen *screen, const Profile *profile, const Samp
 
 void thread_stacks_print(const Screen *screen, const Profile *profile) {
     SCOPED_VECTOR VECTOR(Group) groups = {0};
+    VECTOR_RESERVE(&groups, 1);
     SCOPED(map_deinit) Map numbers = {0};
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint64_t *number =

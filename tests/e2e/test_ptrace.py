@@ -105,7 +105,8 @@ def test_equal_threads_weigh_the_same_among_sleepers(trace, build):
 
 def test_children_shorter_than_an_interval_add_up(trace, build):
     profile = trace(build("rhythms.c"), "children")
-    assert 0.75 < profile.count("main", "brief") / true_milliseconds(profile)["brief"] < 1.8, profile
+    truth = true_milliseconds(profile)["brief"]
+    assert 0.75 < profile.count("main", "brief") / truth < 1.8, profile
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",), ("-m32",)])

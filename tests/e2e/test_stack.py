@@ -13,7 +13,7 @@ from processes import let_work, status_field, threads_of, wait_until
 def start_still(start, program):
     target = start(program, "still", stdout=subprocess.PIPE)
     assert target.stdout.readline() == b"ready\n"
-    wait_until(lambda: [status_field(tid, "State") for tid in threads_of(target.pid)].count("S") == 4)
+    wait_until(lambda: sum(status_field(tid, "State") == "S" for tid in threads_of(target.pid)) > 3)
     return target
 
 

@@ -1,8 +1,17 @@
 // Work in a leaf, whose return address never leaves the link register on aarch64, under callers
-// that sign theirs. It fails if the CPU does not really sign.
+// that sign theirs; with an argument, in library calls.
+// It fails if the CPU does not really sign.
 #include <stdint.h>
+#include <stdlib.h>
 
 #include "work.h"
+
+static const char *argument;
+
+KEEP static void call_library(void) {
+    for (int turn = 0; turn < 100; turn++)
+        __asm__ volatile("" : : "r"(strtol(argument, NULL, 10)));
+}
 
 KEEP static void leaf(void) {
     for (int turn = 0; turn < 300000; turn++)
@@ -12,7 +21,7 @@ KEEP static void leaf(void) {
 KEEP static void inner(void) {
     for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 1;
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
-        leaf();
+        (argument ? call_library : leaf)();
 }
 
 KEEP static void outer(void) {
@@ -20,7 +29,8 @@ KEEP static void outer(void) {
     NO_TAIL_CALL();
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    argument = argc > 1 ? argv[1] : NULL;
     outer();
     uintptr_t signatures = 0;
 #ifdef __aarch64__

@@ -64,9 +64,9 @@ static void short_waits(void) {
     int epoll = epoll_create1(0);
     sigset_t set = only(SIGUSR2);
     prctl(PR_SET_TIMERSLACK, 1);
-    for (int turn = 0; turn < 4000; turn++) {
+    for (int wait = 0; wait < 4000; wait++) {
         CHECK(sigtimedwait(&set, NULL, &(struct timespec){0, 20000}) < 0 && errno == EAGAIN);
-        CHECK(turn % 16 || epoll_wait(epoll, &event, 1, 1) == 0);
+        CHECK(wait % 16 || epoll_wait(epoll, &event, 1, 1) == 0);
         SPIN(0.00001);
     }
 }
@@ -176,8 +176,10 @@ static void job_control(void) {
     volatile long *progress =
         mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t child = fork_helper();
-    while (!child)
-        ++*progress;
+    if (!child) {
+        for (;;)
+            ++*progress;
+    }
     for (int turn = 0; turn < 20; turn++) {
         for (long before = *progress; *progress == before;)
             usleep(1000);

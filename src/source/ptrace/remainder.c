@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -100,8 +101,11 @@ int remainder_fd(const Remainder *remainder) {
 }
 
 bool remainder_advance(Remainder *remainder) {
+    if (poll(&(struct pollfd){remainder->fd, POLLOUT}, 1, 0) == 0)
+        return clock_now() >= remainder->deadline;
     Stopped *stopped = &remainder->stopped;
-    uint64_t offset = (uint64_t)stopped->result;
+    int64_t done = stopped->result;
+    uint64_t offset = (uint64_t)done;
     uint64_t left = remainder->total - offset;
     const Span *span = remainder->spans;
     for (; offset >= span->size; span++)
@@ -110,13 +114,14 @@ bool remainder_advance(Remainder *remainder) {
     if (!process_read_memory(stopped->tid, span->address + offset, remainder->chunk, size))
         return true;
 
+    // Were we killed during the write, no count would be true, and a wrong one corrupts the output.
+    stopped_set_result(stopped, -EIO);
     // The SIGPIPE that this may raise is blocked on our thread. The program gets its own when it
     // writes again.
     ssize_t wrote = remainder->is_socket
                         ? send(remainder->fd, remainder->chunk, size, MSG_DONTWAIT | MSG_NOSIGNAL)
                         : write(remainder->fd, remainder->chunk, size);
-    if (wrote < 0)
-        return errno != EAGAIN || clock_now() >= remainder->deadline;
-    stopped_set_result(stopped, stopped->result + wrote);
-    return (uint64_t)wrote == left;
+    bool failed = wrote < 0 && errno != EAGAIN;
+    stopped_set_result(stopped, done + MAX(wrote, 0));
+    return failed || (uint64_t)wrote == left;
 }

@@ -2,7 +2,7 @@
 //
 // Having the thread write the rest would take changed registers, and corrupt its output if we were
 // killed meanwhile. So the thread stays stopped while we write for it, and its result is kept
-// current: whenever it is let go, it sees an honest count.
+// current: whenever it is let go, it sees a true count, or EIO if we died in mid-write.
 #pragma once
 
 #include "source/ptrace/stop.h"

@@ -92,7 +92,11 @@ static Arch arch_of_sleeper(pid_t tid, uint64_t sp, uint64_t pc) {
         read_own_file(tid, "auxv", &first, sizeof first);
     if (first <= UINT32_MAX)
         return ARCH_HOST;
-    return ARCH_HOST == ARCH_X86_64 ? ARCH_I386 : ARCH_UNKNOWN;
+#ifdef __x86_64__
+    return ARCH_I386;
+#else
+    return ARCH_UNKNOWN;
+#endif
 }
 
 // "NUMBER ARGUMENT... SP PC", or "-1 SP PC", or "running".
