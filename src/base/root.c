@@ -39,8 +39,8 @@ static Error *root_create(const char *path, const Rights *rights, Root **root) {
         return error_system(errno, "cannot open the folder %s", path);
     bool is_ours = theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino;
     *root = NEW(Root);
-    **root =
-        (Root){1, is_ours ? -1 : fd_take(&folder), -1, {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
+    **root = (Root){
+        1, is_ours ? -1 : fd_take(&folder), -1, {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
     return NULL;
 }
 

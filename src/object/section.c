@@ -102,8 +102,8 @@ static bool unpack_zstd(SectionData *data) {
 Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->stored.size || MIN(size, data->size) <= data->bytes.size)
         return NULL;
-    // Going further means starting again, so only the first try stops early.
-    if (data->memory || size > data->size / 4 * 3)
+    // Going further means starting again, so only a short first try stops early.
+    if (data->memory || size > data->size / 3)
         size = data->size;
     if (!data->memory)
         reserve_memory(data);
@@ -134,7 +134,8 @@ const char *section_supplement_link(const Object *object, BuildId *id) {
     Cursor cursor = cursor_over(link->bytes);
     cursor_skip(&cursor, standard ? 3 : 0); // a version and a flag
     const char *path = cursor_string(&cursor);
-    *id = build_id_of(cursor_bytes(&cursor, standard ? cursor_uleb(&cursor) : cursor_left(&cursor)));
+    *id =
+        build_id_of(cursor_bytes(&cursor, standard ? cursor_uleb(&cursor) : cursor_left(&cursor)));
     return path;
 }
 

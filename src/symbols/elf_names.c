@@ -24,6 +24,7 @@ typedef struct {
     GoTable go;
     DwarfReader *dwarf;
     UnwindData *unwind_data;
+    uint64_t fde_start, fde_end; // the last one found
 
     Map demangled; // by the address of the symbol's text
     Arena texts;
@@ -86,8 +87,11 @@ static void apply_symbol(ElfNames *names, const Symbol *symbol, NamedCall *call)
 static bool find_fde_start(ElfNames *names, uint64_t address, uint64_t *start) {
     if (!names->unwind_data)
         names->unwind_data = unwind_data_create(names->object, names->finder, 1);
-    uint64_t end;
-    return unwind_data_function(names->unwind_data, address, start, &end);
+    bool found =
+        (address >= names->fde_start && address < names->fde_end) ||
+        unwind_data_function(names->unwind_data, address, &names->fde_start, &names->fde_end);
+    *start = found ? names->fde_start : address;
+    return found;
 }
 
 // A vdso's exported function is often only a jump to its nameless body.
@@ -112,8 +116,6 @@ static void name_function(ElfNames *names, uint64_t address, NamedCall *call) {
         if (call->name)
             return;
         bool has_fde = find_fde_start(names, address, &call->start);
-        if (!has_fde)
-            call->start = address;
         if (call->start > symbol.start && (has_fde || !names->symbols.has_locals))
             symbol.name = NULL;
         if (!symbol.name)

@@ -5,6 +5,10 @@
 #include "base/cursor.h"
 
 enum { DUMP_MAGIC = 0x4A695444, DUMP_HEADER_SIZE = 40, DUMP_USES_CPU_COUNTER = 1 };
+// V8 signs the header's padding, and gives each line's address as it will be in the ELF file that
+// `perf inject` makes, after that file's header.
+#define V8_PADDING 0xdeadbeef
+enum { V8_LINE_SHIFT = 64 };
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_LINES, RECORD_HEADER_SIZE = 16 };
 
 void jit_code_deinit(JitCode *code) {
@@ -56,7 +60,7 @@ static void read_lines(JitCode *code, Cursor *record) {
     size_t first = code->lines.count;
     const char *file = NULL;
     for (uint64_t left = cursor_u64(record); left; left--) {
-        uint64_t offset = cursor_u64(record) - address;
+        uint64_t offset = cursor_u64(record) - address - code->line_shift;
         uint32_t line = cursor_u32(record);
         cursor_skip(record, 4); // the column
         const char *name = cursor_string(record);
@@ -108,7 +112,9 @@ static size_t read_header(JitCode *code, Bytes bytes) {
     cursor.swapped = code->swapped = magic == __builtin_bswap32(DUMP_MAGIC);
     cursor_skip(&cursor, 4); // the version
     uint32_t size = cursor_u32(&cursor);
-    cursor_skip(&cursor, 20);
+    cursor_skip(&cursor, 4); // the machine
+    code->line_shift = cursor_u32(&cursor) == V8_PADDING ? V8_LINE_SHIFT : 0;
+    cursor_skip(&cursor, 12); // the pid and the time
     code->untimed = cursor_u64(&cursor) & DUMP_USES_CPU_COUNTER;
     if (cursor.failed)
         return 0;

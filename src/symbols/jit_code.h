@@ -20,6 +20,7 @@ typedef struct {
         uint64_t address;
         size_t first, count;
     } coming_lines; // these precede their function
+    uint64_t line_shift;
     bool has_header, swapped, untimed, damaged;
 } JitCode;
 

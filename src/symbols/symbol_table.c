@@ -95,6 +95,14 @@ static bool is_other_spelling(const Alias *alias, const Alias *best) {
 
 static Symbol choose_name(const SymbolTable *table, const RangeIndex *index, const Range *last,
                           uint64_t address) {
+    Symbol symbol = {.start = last->start, .is_sized = index == &table->sized};
+    if (last == index->items || last[-1].start != last->start) {
+        const ElfSymbols *symbols = &table->tables[last->value % MAX_SYMBOL_TABLES];
+        Elf64_Sym row = elf_symbol_at(symbols, last->value / MAX_SYMBOL_TABLES);
+        const char *name = elf_symbol_name(symbols, &row);
+        symbol.name = *name ? name : NULL;
+        return symbol;
+    }
     Alias aliases[MAX_ALIASES];
     size_t count = 0;
     const Alias *best = aliases;
@@ -105,9 +113,9 @@ static Symbol choose_name(const SymbolTable *table, const RangeIndex *index, con
             best = &aliases[count];
         count++;
     }
-    Symbol symbol = {*best->name ? best->name : NULL, NULL, last->start, index == &table->sized};
+    symbol.name = *best->name ? best->name : NULL;
     for (const Alias *alias = aliases; alias < aliases + count && !symbol.twin; alias++) {
-        if (alias->obscurity == best->obscurity && !is_other_spelling(alias, best))
+        if (alias != best && alias->obscurity == best->obscurity && !is_other_spelling(alias, best))
             symbol.twin = alias->name;
     }
     return symbol;

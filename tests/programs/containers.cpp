@@ -13,7 +13,9 @@ struct Shape {
 
 __attribute__((noinline)) Shape *make_square() {
     struct Square : Shape {
-        int area(int scale) const override { return std::max(scale, 3) * scale; }
+        int area(int scale) const override {
+            return std::max(scale, 3) * scale;
+        }
     };
     return new Square;
 }

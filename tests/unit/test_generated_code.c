@@ -19,7 +19,8 @@ static void ranges_are_found_as_by_looking_at_each(UNUSED void **state) {
         SCOPED_VECTOR RangeIndex index = {0};
         for (size_t value = 0; value < count; value++) {
             uint64_t start = next_random(&seed) % 3000;
-            range_index_add(&index, start, start + 1 + next_random(&seed) % (value % 9 ? 10 : 900), value);
+            range_index_add(&index, start, start + 1 + next_random(&seed) % (value % 9 ? 10 : 900),
+                            value);
         }
         range_index_sort(&index);
         for (uint64_t address = 0; address < 4000; address++) {
@@ -36,7 +37,8 @@ static void ranges_are_found_as_by_looking_at_each(UNUSED void **state) {
 }
 
 static void a_map_is_read_as_it_grows(UNUSED void **state) {
-    const char text[] = "1000 10 plain name\n\nnonsense\n0x2000\t0X10  spaced \r\n3000 10\n4000 10 late\n";
+    const char text[] =
+        "1000 10 plain name\n\nnonsense\n0x2000\t0X10  spaced \r\n3000 10\n4000 10 late\n";
     SCOPED(jit_code_deinit) JitCode code = {0};
     size_t used = jit_code_read_map(&code, (Bytes){(const uint8_t *)text, strlen(text) - 3});
     assert_string_equal(name_at(&code, 0x100f, 0), "plain name");
@@ -58,14 +60,32 @@ static void moved_code_keeps_its_name(UNUSED void **state) {
         // clang-format on
     };
     SCOPED(jit_code_deinit) JitCode code = {0};
-    assert_int_equal(jit_code_read_dump(&code, (Bytes){(const uint8_t *)words, sizeof words}), sizeof words);
+    assert_int_equal(jit_code_read_dump(&code, (Bytes){(const uint8_t *)words, sizeof words}),
+                     sizeof words);
     assert_string_equal(name_at(&code, 0x1000, 15), "a");
     assert_string_equal(name_at(&code, 0x1000, 35), "b");
     assert_string_equal(name_at(&code, 0x2000, 35), "a");
     assert_string_equal(name_at(&code, 0x1000, 5), "");
 }
 
-static void note_if_named(void *named, UNUSED size_t query, const NamedCall *chain, UNUSED size_t depth) {
+static void v8_s_lines_count_from_an_elf_header(UNUSED void **state) {
+    const uint64_t words[] = {
+        // clang-format off
+        0x14A695444, 40, 0xdeadbeef, 0, 0,
+        UINT64_C(56) << 32 | 2, 10, 0x1000, 1, 0x1040, 33, 'f',
+        UINT64_C(64) << 32, 10, 0, 0, 0x1000, 0x10, 7, 'a',
+        // clang-format on
+    };
+    SCOPED(jit_code_deinit) JitCode code = {0};
+    jit_code_read_dump(&code, (Bytes){(const uint8_t *)words, sizeof words});
+    NamedCall call;
+    assert_true(jit_code_find(&code, (NameQuery){0x1000, 20}, &call, &(bool){false}));
+    assert_int_equal(call.line, 33);
+    assert_string_equal(call.file, "f");
+}
+
+static void note_if_named(void *named, UNUSED size_t query, const NamedCall *chain,
+                          UNUSED size_t depth) {
     *(bool *)named = chain->name;
 }
 
@@ -112,6 +132,7 @@ int main(void) {
         cmocka_unit_test(ranges_are_found_as_by_looking_at_each),
         cmocka_unit_test(a_map_is_read_as_it_grows),
         cmocka_unit_test(moved_code_keeps_its_name),
+        cmocka_unit_test(v8_s_lines_count_from_an_elf_header),
         cmocka_unit_test(a_map_that_is_written_anew_is_read_anew),
         cmocka_unit_test(another_user_s_map_is_ignored),
     };

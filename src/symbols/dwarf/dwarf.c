@@ -59,7 +59,7 @@ static void read_other_units(DwarfReader *reader) {
     SCOPED(map_deinit) Map listed = {0};
     VECTOR_FOR_EACH(range, &reader->ranges)
         *map_at(&listed, reader->offsets.items[range->value]) = true;
-    dwarf_section_start(file, DEBUG_INFO, UINT64_MAX);
+    dwarf_load_info(file, UINT64_MAX);
     for (size_t index = 0; index < file->units.count || unit_find_next(file); index++) {
         uint64_t offset = file->units.items[index].offset;
         Unit *unit = map_get(&listed, offset) ? NULL : unit_holding(file, offset);
@@ -106,6 +106,9 @@ static bool find_unit(DwarfReader *reader, uint64_t address, uint64_t *offset) {
 }
 
 void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
+    dwarf_section_start(reader->file, DEBUG_INFO, 0);
+    if (!reader->file->sections[DEBUG_INFO].stored.size)
+        return;
     bool any = false;
     uint64_t last = 0;
     VECTOR_FOR_EACH(address, addresses) {
@@ -113,12 +116,12 @@ void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
         any |= find_unit(reader, address->start, &offset);
         last = MAX(last, offset);
     }
-    if (!any || reader->file->opened >> DEBUG_LINE & 1)
+    if (!any)
         return;
     uint64_t end = UINT64_MAX;
     VECTOR_FOR_EACH(offset, &reader->offsets)
         end = *offset > last ? MIN(end, *offset) : end;
-    dwarf_section_start(reader->file, DEBUG_INFO, end);
+    dwarf_load_info(reader->file, end);
     // Line tables come in the order of their units.
     const Unit *unit = unit_holding(reader->file, last);
     if (unit)

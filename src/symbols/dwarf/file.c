@@ -1,9 +1,11 @@
 #include "symbols/dwarf/file.h"
 
 #include "base/file.h"
+#include "base/worker.h"
 
 // How many times over a section may be parsed.
 enum { BUDGET_FACTOR = 16 };
+#define WORTH_A_THREAD (2 * MIB)
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
     "info", "abbrev", "line",     "str",     "line_str", "str_offsets",
@@ -79,6 +81,31 @@ Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size) 
     if (UNLIKELY(error))
         dwarf_note_problem(file->context, error_context(error, "%s", file->object->path));
     return data->bytes;
+}
+
+static Error *load_whole(void *data) {
+    return section_extend(data, UINT64_MAX);
+}
+
+static Error *load_info_beside_others(DwarfFile *file, uint64_t size) {
+    static const DebugSection others[] = {DEBUG_LINE, DEBUG_ABBREV, DEBUG_RNGLISTS, DEBUG_RANGES,
+                                          DEBUG_STR};
+    SCOPED(worker_destroy_scoped) Worker *helper = NULL;
+    TRY(worker_create("spoor-inflate", &helper));
+    for (size_t index = 0; index < COUNT_OF(others); index++) {
+        dwarf_section_start(file, others[index], 0);
+        worker_submit(helper, load_whole, &file->sections[others[index]]);
+    }
+    Error *error = section_extend(&file->sections[DEBUG_INFO], size);
+    return error_first(error, worker_wait(helper));
+}
+
+void dwarf_load_info(DwarfFile *file, uint64_t size) {
+    size_t loaded = dwarf_section_start(file, DEBUG_INFO, 0).size;
+    if (MIN(size, file->sections[DEBUG_INFO].size) > loaded + WORTH_A_THREAD)
+        dwarf_note_problem(file->context, error_context(load_info_beside_others(file, size), "%s",
+                                                        file->object->path));
+    dwarf_section_start(file, DEBUG_INFO, size);
 }
 
 Cursor dwarf_cursor(DwarfFile *file, DebugSection section, uint64_t offset) {

@@ -68,6 +68,9 @@ DwarfFile *dwarf_file_supplement(DwarfFile *file);
 
 // At least the first `size` bytes of a section, unless it is shorter.
 Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size);
+// Loads .debug_info up to `size`. Where that takes long, another thread loads the other sections
+// that look-ups will need meanwhile.
+void dwarf_load_info(DwarfFile *file, uint64_t size);
 // A cursor at `offset` in the whole section.
 Cursor dwarf_cursor(DwarfFile *file, DebugSection section, uint64_t offset);
 // A cursor in the section from just after the length field at `offset` to the end that it gives.

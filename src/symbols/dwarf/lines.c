@@ -188,7 +188,7 @@ static void build_index(LineTable *table) {
             if (rows)
                 range_index_add(&ranges, VECTOR_LAST(&bookmarks).row.address, row.address,
                                 bookmarks.count - 1);
-            if (step == LINE_ROW)
+            if (step != LINE_SEQUENCE_END)
                 VECTOR_PUSH(&bookmarks, (Bookmark){row, program.at});
         }
         rows++;
