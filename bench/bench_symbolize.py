@@ -30,7 +30,8 @@ def measure() -> list[Row]:
     addresses.write_text(random_addresses())
     ours = [str(SPOOR), "symbolize", "-a", "-e", str(PROGRAM)]
     peer = ["llvm-symbolizer", "--output-style=GNU", "-a", "-e", str(PROGRAM)]
-    found, expected = (answers(output_of(*tool, stdin=addresses.read_text())) for tool in (ours, peer))
+    found, expected = (answers(output_of(*tool, stdin=addresses.read_text()))
+                       for tool in (ours, peer))
     if found != expected or sum(len(lines) > 1 for lines in found) < COUNT / 10:
         raise RuntimeError("spoor and llvm-symbolizer disagree, or python3.11-dbg does not match")
 
@@ -39,6 +40,6 @@ def measure() -> list[Row]:
     return [
         race("9", f"{work} to inline chains and lines", costs["ours"].wall, "llvm-symbolizer",
              costs["peer"].wall, 2),
-        race("9", f"{work}, memory", costs["ours"].memory, "llvm-symbolizer", costs["peer"].memory, 1,
-             megabytes),
+        race("9", f"{work}, memory", costs["ours"].memory, "llvm-symbolizer", costs["peer"].memory,
+             1, megabytes),
     ]

@@ -9,6 +9,7 @@
 // The demangler's stack grows with its input, and its output can grow exponentially.
 #define MAX_MANGLED (8 * KIB)
 #define MAX_DEMANGLED (64 * KIB)
+#define MAX_SCOPE_PRODUCT (32 * KIB)
 
 typedef struct {
     jmp_buf too_long;
@@ -45,6 +46,18 @@ bool symbol_is_mangled(const char *symbol) {
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
+// It also takes stack for each pair of a template and a reference to a template's parameter.
+static bool fits_the_stack(const char *symbol) {
+    size_t templates = 0;
+    size_t references = 0;
+    const char *at = symbol;
+    for (; *at; at++) {
+        templates += *at == 'I';
+        references += (*at == 'R' || *at == 'O') && (at[1] == 'T' || at[1] == 'S');
+    }
+    return (size_t)(at - symbol) <= MAX_MANGLED && templates * references <= MAX_SCOPE_PRODUCT;
+}
+
 static void append(const char *text, size_t length, void *context) {
     Sink *sink = context;
     if (length > sizeof sink->text - sink->length)
@@ -63,7 +76,7 @@ static bool run(Demangler *demangler, const char *symbol, int options, Sink *sin
 const char *demangle(Arena *arena, const char *symbol) {
     size_t length = symbol_stem_length(symbol);
     const char *stem = symbol[length] ? arena_copy_text(arena, symbol, length) : symbol;
-    if (!symbol_is_mangled(stem) || length > MAX_MANGLED)
+    if (!symbol_is_mangled(stem) || !fits_the_stack(stem))
         return stem;
     // Rust's older mangling is valid C++ too, so it goes first. Without its own limit, the C++
     // demangler would refuse every symbol of over 1 KiB.

@@ -9,7 +9,7 @@
 #include "symbols/origin.h"
 #include "symbols/plt.h"
 
-enum { MAX_LISTED_TWINS = 8 };
+enum { TWIN_LIST_ROOM = 400 };
 
 typedef struct {
     NameSource source;
@@ -28,7 +28,7 @@ typedef struct {
 
     Map demangled; // by the address of the symbol's text
     Arena texts;
-    size_t twin_count;
+    bool has_unlisted_twins;
     Buffer twins, origin;
 } ElfNames;
 
@@ -65,10 +65,13 @@ static Object *file_with_dwarf(const ElfNames *names) {
 
 static void note_twin(ElfNames *names, const char *name, const char *symbol) {
     const char *twin = demangle(&names->texts, symbol);
-    if (strcmp(name, twin) == 0 || names->twin_count++ >= MAX_LISTED_TWINS)
+    if (strcmp(name, twin) == 0)
+        return;
+    names->has_unlisted_twins = names->twins.count > TWIN_LIST_ROOM;
+    if (names->has_unlisted_twins)
         return;
     buffer_text(&names->twins, names->twins.count ? ", " : "");
-    buffer_text(&names->twins, arena_printf(&names->texts, "%.50s = %.50s", name, twin));
+    buffer_text(&names->twins, arena_printf(&names->texts, "%.200s = %.200s", name, twin));
 }
 
 static void apply_symbol(ElfNames *names, const Symbol *symbol, NamedCall *call) {
@@ -76,7 +79,7 @@ static void apply_symbol(ElfNames *names, const Symbol *symbol, NamedCall *call)
     if (!name) {
         name = demangle(&names->texts, symbol->name);
         map_put_pointer(&names->demangled, (uintptr_t)symbol->name, name);
-        if (symbol->twin)
+        if (symbol->twin && !names->has_unlisted_twins)
             note_twin(names, name, symbol->twin);
     }
     call->name = name;
@@ -215,9 +218,9 @@ static const char *origin(NameSource *source) {
         origin_add(text, "the debuginfod server took too long; allow more with DEBUGINFOD_MAXTIME");
     if (names->dwarf)
         dwarf_reader_report(names->dwarf, text);
-    if (names->twin_count)
+    if (names->twins.count)
         origin_add(text, "same code under several names: %s%s", buffer_as_string(&names->twins),
-                   names->twin_count > MAX_LISTED_TWINS ? ", and more" : "");
+                   names->has_unlisted_twins ? ", and more" : "");
     return buffer_as_string(text);
 }
 

@@ -65,6 +65,16 @@ static bool is_outdated(const ElfSymbols *symbols, size_t index, const char *nam
     return version ? version[1] != '@' : cursor_u16(&versions) & VERSION_IS_HIDDEN;
 }
 
+// libc's other names for memcmp, strchr, strrchr and _exit would win by length or order.
+static bool is_rare_spelling(const char *name) {
+    static const char *const rare[] = {"bcmp", "index", "rindex", "_Exit"};
+    for (size_t index = 0; index < COUNT_OF(rare); index++) {
+        if (strcmp(name, rare[index]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static Alias alias_of(const SymbolTable *table, const Range *range) {
     const ElfSymbols *symbols = &table->tables[range->value % MAX_SYMBOL_TABLES];
     size_t index = range->value / MAX_SYMBOL_TABLES;
@@ -73,12 +83,19 @@ static Alias alias_of(const SymbolTable *table, const Range *range) {
     // The vdso's clock_gettime is called by libc's, and should not look like recursion.
     if (text_starts_with(name, "__vdso_"))
         return (Alias){name, symbol_stem_length(name), 0};
-    unsigned underscores = symbol_is_mangled(name) ? 1 : 1 + (unsigned)strspn(name, "_");
-    return (Alias){name, symbol_stem_length(name),
-                   (unsigned)!*name << 5 |
-                       (unsigned)(ELF64_ST_TYPE(row.st_info) == STT_NOTYPE) << 4 |
-                       (unsigned)(ELF64_ST_BIND(row.st_info) == STB_LOCAL) << 3 |
-                       (unsigned)is_outdated(symbols, index, name) << 2 | MIN(underscores, 3)};
+    size_t underscores = symbol_is_mangled(name) ? 0 : strspn(name, "_");
+    // From the weightiest reason against a name to the lightest.
+    const bool against[] = {!*name,
+                            ELF64_ST_TYPE(row.st_info) == STT_NOTYPE,
+                            ELF64_ST_BIND(row.st_info) == STB_LOCAL,
+                            is_outdated(symbols, index, name),
+                            underscores > 1,
+                            underscores > 0,
+                            is_rare_spelling(name)};
+    unsigned obscurity = 1;
+    for (size_t reason = 0; reason < COUNT_OF(against); reason++)
+        obscurity = 2 * obscurity + against[reason];
+    return (Alias){name, symbol_stem_length(name), obscurity};
 }
 
 static bool is_better(const Alias *a, const Alias *b) {

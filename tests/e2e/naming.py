@@ -7,12 +7,13 @@ import re
 
 from harness import run, spoor
 
-CLONE_MARKS = re.compile(r"( \(\.[\w.]+\)| \[clone [^]]*\]|\.(cold|part|isra|constprop|lto_priv|llvm)\b.*)+$")
+CLONE_MARKS = re.compile(r"\.(cold|part|isra|constprop|lto_priv|llvm)\b.*")
 
 
 def symbols_of(binary, *options):
     """{name: (start, size)} of the functions that have a size."""
-    rows = (line.split(" ", 3) for line in run("llvm-nm", "-S", "--defined-only", *options, binary).stdout.splitlines())
+    listing = run("llvm-nm", "-S", "--defined-only", *options, binary).stdout
+    rows = (line.split(" ", 3) for line in listing.splitlines())
     return {row[3]: (int(row[0], 16), int(row[1], 16)) for row in rows
             if len(row) == 4 and row[2] in "tTwW" and int(row[1], 16)}
 
@@ -38,6 +39,9 @@ class Chains(list):
     """For each address, [(function, file, line), ...] from the innermost; and their origin."""
 
     origin = ""
+
+    def outermost(self):
+        return [chain[-1][0] for chain in self]
 
     def functions(self):
         return {function for chain in self for function, _, _ in chain}

@@ -83,7 +83,8 @@ def test_folders_and_caches(program, scratch):
         place.parent.mkdir(parents=True, exist_ok=True)
         debug_file = debug_file.rename(place)
         assert program.ask(*options) == program.expected, place
-    assert "--debug-dir" in spoor("symbolize", "-e", program.path, "--debug-dir", scratch / "none", status=1).stderr
+    refusal = spoor("symbolize", "-e", program.path, "--debug-dir", scratch / "none", status=1)
+    assert "--debug-dir" in refusal.stderr
 
 
 def test_mini_debug_info(program, scratch):
@@ -130,7 +131,8 @@ def compile_units(folder, compilers, *flags):
     """A program of two units, of which the one that matters comes second."""
     folder.mkdir()
     for compiler, source in zip(compilers, ["exports", "inlined"]):
-        run(compiler, "-O2", "-ffunction-sections", *flags, "-c", PROGRAMS / f"{source}.c", cwd=folder)
+        run(compiler, "-O2", "-ffunction-sections", *flags, "-c", PROGRAMS / f"{source}.c",
+            cwd=folder)
     run(compilers[1], *flags, "-o", "program", "exports.o", "inlined.o", cwd=folder)
     return folder / "program"
 
@@ -145,7 +147,8 @@ def ask_all(program, *options):
 def test_split_dwarf(scratch, compiler, version, packer):
     """No packer in Debian 12 handles gcc's DWARF 5."""
     expected = ask_all(compile_units(scratch / "whole", [compiler] * 2, f"-gdwarf-{version}"))
-    program = compile_units(scratch / "split", [compiler] * 2, f"-gdwarf-{version}", "-gsplit-dwarf")
+    program = compile_units(scratch / "split", [compiler] * 2, f"-gdwarf-{version}",
+                            "-gsplit-dwarf")
     assert "inner" in expected.functions()
     assert ask_all(program) == expected
 
@@ -175,8 +178,9 @@ def test_link_time_optimisation(scratch):
     def inlined_calls(program):
         return {tuple(chain) for chain in symbolize(program, addresses_in(program, "outer"))}
 
-    assert inlined_calls(compile_units(scratch / "lto", ["gcc"] * 2, "-g", "-flto")) == inlined_calls(
-        compile_units(scratch / "plain", ["gcc"] * 2, "-g"))
+    plain = compile_units(scratch / "plain", ["gcc"] * 2, "-g")
+    optimised = compile_units(scratch / "lto", ["gcc"] * 2, "-g", "-flto")
+    assert inlined_calls(optimised) == inlined_calls(plain)
 
 
 def test_units_that_aranges_leaves_out(scratch):
@@ -200,7 +204,8 @@ def test_discarded_functions_are_ignored(build, linker, version):
 
 def test_downloads_happen_only_on_request(program, scratch):
     program.split_off(scratch / "served" / "inlined.debug")
-    assert "DEBUGINFOD_URLS" in spoor("symbolize", "-e", program.path, "--debuginfod", status=1).stderr
+    refusal = spoor("symbolize", "-e", program.path, "--debuginfod", status=1)
+    assert "DEBUGINFOD_URLS" in refusal.stderr
     # The server listens on every interface, so it gets a network of its own.
     if run("unshare", "-rn", "true", status=None).returncode:
         pytest.skip("cannot make a network namespace")
@@ -237,4 +242,5 @@ def test_a_profile_takes_missing_names_when_it_is_read(program, scratch, record)
     profile = record(program.path, 0.2)
     assert not profile.count("outer")
     program.path.unlink()
-    assert Profile(profile.path, "--debug-dir", scratch / "later").count("main", "outer", "middle", "inner") > 20
+    named = Profile(profile.path, "--debug-dir", scratch / "later")
+    assert named.count("main", "outer", "middle", "inner") > 20

@@ -62,7 +62,8 @@ def test_a_debug_file_inside_a_container(build, record, scratch, contained):
     run("strip", "-o", scratch / "bare", program)
     folder = f"/usr/lib/debug/.build-id/{build_id[:2]}"
     profile = record(*contained(f"mount -t tmpfs none /usr/lib/debug; mkdir -p {folder}; "
-                                f"cp {program} {folder}/{build_id[2:]}.debug; exec {scratch}/bare 0.3"))
+                                f"cp {program} {folder}/{build_id[2:]}.debug; "
+                                f"exec {scratch}/bare 0.3"))
     assert profile.count("main", "outer", "middle", "inner") > 20, profile
 
 
@@ -99,7 +100,8 @@ def test_a_jitdump_is_read_by_time(record_jit, in_container):
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof", "--no-perf-prof"])
 def test_node(record, scratch, flag):
-    profile = record("sh", "-c", f'echo $$; exec node {flag} "$0"', PROGRAMS / "hot.js", cwd=scratch)
+    profile = record("sh", "-c", f'echo $$; exec node {flag} "$0"', PROGRAMS / "hot.js",
+                     cwd=scratch)
     Path(f"/tmp/perf-{profile.stdout.strip()}.map").unlink(missing_ok=True)
     if flag == "--no-perf-prof":
         assert "run node with --perf-basic-prof" in info_text(profile)
@@ -132,9 +134,11 @@ def test_kernel_names(record, kernel_is_visible):
 def test_hidden_kernel_addresses_give_one_frame(scratch, public_spoor, kernel_is_visible):
     if int(run("tail", "-1", "/proc/kallsyms", **unprivileged()).stdout.split()[0], 16):
         pytest.skip("the kernel shows its addresses to everyone")
-    run("perf", "record", "-N", "--call-graph=dwarf", "-F999", "-o", scratch / "perf.data", *COPYING)
+    run("perf", "record", "-N", "--call-graph=dwarf", "-F999",
+        "-o", scratch / "perf.data", *COPYING)
     assert Profile(scratch / "perf.data").share("read", "vfs_read_[k]") > 0.5
     shutil.chown(scratch / "perf.data", unprivileged()["user"])
-    folded = run(public_spoor, "export", scratch / "perf.data", "-f", "folded", **unprivileged()).stdout
+    folded = run(public_spoor, "export", scratch / "perf.data", "-f", "folded",
+                 **unprivileged()).stdout
     assert set(re.findall(r"[^;]*_\[k\]", folded)) == {"[kernel]_[k]"}
     assert re.search(r";read;\[kernel\]_\[k\] \d", folded), folded

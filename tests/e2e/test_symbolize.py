@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import subprocess
+from string import ascii_uppercase, digits
 
 import pytest
 
@@ -19,7 +20,8 @@ x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it builds 
 def assert_agrees_with_llvm(binary, addresses):
     """Where a function has several symbols, either tool may pick any of them."""
     compared = 0
-    for address, ours, theirs in zip(addresses, symbolize(binary, addresses), llvm_chains(binary, addresses)):
+    answers = zip(addresses, symbolize(binary, addresses), llvm_chains(binary, addresses))
+    for address, ours, theirs in answers:
         if theirs[0][2]:
             assert ours[:-1] == theirs[:-1] and ours[-1][1:] == theirs[-1][1:], hex(address)
             compared += ours[-1][0] == theirs[-1][0] and len(ours) > 1
@@ -37,7 +39,8 @@ def test_cpp_agrees_with_llvm(build, compiler, flags):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ""), ("clang", ""), pytest.param("gcc", "-m32", marks=x86_only), ("aarch64-linux-gnu-gcc", ""),
+    ("gcc", ""), ("clang", ""), pytest.param("gcc", "-m32", marks=x86_only),
+    ("aarch64-linux-gnu-gcc", ""),
 ])
 def test_c_agrees_with_llvm(build, compiler, flags):
     program = build("inlined.c", "-g", *flags.split(), compiler=compiler)
@@ -63,12 +66,12 @@ def test_an_answer_does_not_depend_on_how_much_is_decompressed():
 
 
 def test_functions_go_by_the_names_that_callers_use():
-    wanted = ["malloc", "free", "calloc", "read", "open", "puts", "fopen", "strtol",
+    wanted = ["malloc", "free", "calloc", "read", "open", "puts", "fopen", "strtol", "_exit",
               "pthread_create", "clock_gettime", "__libc_start_main"]
     exported = {name.split("@")[0]: place for name, place in symbols_of(LIBC, "-D").items()
                 if "@@" in name}
     addresses = [exported[name][0] for name in wanted]
-    assert [chain[-1][0] for chain in symbolize(LIBC, addresses)] == wanted
+    assert symbolize(LIBC, addresses).outermost() == wanted
 
 
 def test_exported_names_are_the_same_without_debug_data(scratch):
@@ -76,14 +79,15 @@ def test_exported_names_are_the_same_without_debug_data(scratch):
     addresses = sorted(start for start, _ in symbols_of(LIBC, "-D").values())
     bare = symbolize(scratch / "libc.so", addresses)
     assert "exported symbols only" in bare.origin
-    assert [chain[-1][0] for chain in bare] == [chain[-1][0] for chain in symbolize(LIBC, addresses)]
+    assert bare.outermost() == symbolize(LIBC, addresses).outermost()
 
 
 def test_output_is_that_of_addr2line(build):
     program = build("inlined.c", "-gdwarf-4")
     words = [hex(address) for address in addresses_in(program, "outer")] + ["0", "ffffff"]
     theirs = run("addr2line", "-fiC", "-e", program, *words).stdout
-    assert spoor("symbolize", "-e", program, *words).stdout == re.sub(r" \(discriminator \d+\)", "", theirs)
+    ours = spoor("symbolize", "-e", program, *words).stdout
+    assert ours == re.sub(r" \(discriminator \d+\)", "", theirs)
 
 
 def test_input_may_be_untidy(build):
@@ -119,7 +123,8 @@ def test_a_cold_part_has_its_parent_s_name(build):
 
 
 def test_folded_functions_get_one_name_and_are_listed(build):
-    program = build("inlined.c", "-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", compiler="clang")
+    program = build("inlined.c", "-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all",
+                    compiler="clang")
     symbols = symbols_of(program)
     assert symbols["twin_one"] == symbols["twin_two"]
     chains = symbolize(program, addresses_in(program, "twin_two"))
@@ -133,7 +138,8 @@ def test_a_stripped_function_gets_no_neighbour_s_name(build, scratch, strip):
     stripped = shutil.copy(library, scratch)
     run(*strip, stripped)
     assert symbolize(stripped, addresses_in(library, "hidden")).functions() == {"??"}
-    assert symbolize(stripped, addresses_in(library, "before", "entry")).functions() == {"before", "entry"}
+    exported = {"before", "entry"}
+    assert symbolize(stripped, addresses_in(library, *exported)).functions() == exported
 
 
 def test_a_label_names_the_code_after_it_in_a_whole_table(build):
@@ -161,7 +167,7 @@ def test_stubs_are_named_for_what_they_call(build, compiler, flags):
     stubs = slots_called_from_main(program, compiler.replace("gcc", "objdump"))
     expected = [f"{name}@plt" for name in ("getpid", "getppid", "getuid", "getenv")]
     for offset in (0, 4, 7):
-        assert [chain[0][0] for chain in symbolize(program, [stub + offset for stub in stubs])] == expected
+        assert symbolize(program, [stub + offset for stub in stubs]).outermost() == expected
     assert symbolize(program, range(stubs[0], stubs[0] + 16)).functions() == {"getpid@plt"}
 
 
@@ -177,8 +183,9 @@ def test_a_stub_of_an_indirect_function_has_its_name(build):
 ])
 def test_rust_names(scratch, mangling, name):
     program = scratch / "inlined"
-    run("/usr/bin/rustc", "-O", "-g", "-Cprefer-dynamic", *mangling, "-o", program, PROGRAMS / "inlined.rs")
-    addresses = addresses_in(program, *(symbol for symbol in symbols_of(program) if "5total" in symbol))
+    run("/usr/bin/rustc", "-O", "-g", "-Cprefer-dynamic", *mangling, "-o", program,
+        PROGRAMS / "inlined.rs")
+    addresses = addresses_in(program, *(each for each in symbols_of(program) if "5total" in each))
     chains = symbolize(program, addresses)
     assert {chain[-1][0] for chain in chains} == {name}
     assert any(re.fullmatch(r"<?inlined::shop::Till>?::add", each) for each in chains.functions())
@@ -198,22 +205,25 @@ def test_stripped_go_agrees_with_its_dwarf(scratch, mode):
     assert ours == llvm_chains(program, addresses)
 
 
-def test_long_and_explosive_symbols(build, scratch):
-    """The second doubles in length at each of its 35 steps."""
-    deep = "_ZN" + "9namespace" * 300 + "1fEv"
-    bomb = "_Z1f1AIiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")
+@pytest.mark.parametrize("symbol, name", [
+    ("_ZN" + "9namespace" * 300 + "1fEv", "namespace::" * 300 + "f()"),
+    ("_Z1f1AIiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits + ascii_uppercase), None),
+    ("_Z1fIiEv" + "1AIRT_E" * 1100, None),
+    ("_Z1f" + "P" * 8000 + "i", None),
+], ids=["long", "doubling", "wide", "deep"])
+def test_extreme_symbols(build, scratch, symbol, name):
     program = build("inlined.c")
-    run("objcopy", f"--redefine-sym=outer={deep}", f"--redefine-sym=main={bomb}", program, scratch / "odd")
-    symbols = symbols_of(program)
-    chains = symbolize(scratch / "odd", [symbols["outer"][0], symbols["main"][0]])
-    assert [chain[0][0] for chain in chains] == ["namespace::" * 300 + "f()", bomb]
+    run("objcopy", f"--redefine-sym=outer={symbol}", program, scratch / "odd")
+    chains = symbolize(scratch / "odd", [symbols_of(program)["outer"][0]])
+    assert chains.outermost() == [name or symbol]
 
 
 def test_damaged_debug_data_leaves_the_symbols(build, scratch):
     program = build("containers.cpp", "-gdwarf-5")
     addresses = sample_addresses(program, 200)
-    expected = [chain[-1][0] for chain in symbolize(program, addresses)]
-    headers = re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)", run("readelf", "-SW", program).stdout)
+    expected = symbolize(program, addresses).outermost()
+    headers = re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)",
+                         run("readelf", "-SW", program).stdout)
     chance = random.Random(2)
     for offset, size in [(int(offset, 16), int(size, 16)) for offset, size in headers] * 2:
         image = bytearray(program.read_bytes())
