@@ -183,6 +183,16 @@ static void charge_stacks(Writer *writer) {
     }
 }
 
+// KCachegrind would find a cycle in these, and then show its members' costs without each other's.
+static void drop_calls_back(Writer *writer) {
+    size_t kept = 0;
+    VECTOR_FOR_EACH(cost, &writer->costs) {
+        if (cost->weight || cost->callee == cost->function)
+            writer->costs.items[kept++] = *cost;
+    }
+    writer->costs.count = kept;
+}
+
 static const char *clean(Writer *writer, const char *text) {
     writer->text.count = 0;
     text_append_clean(&writer->text, *text ? text : "???", "");
@@ -238,6 +248,7 @@ Error *export_callgrind(const Profile *profile, UNUSED const ExportOptions *opti
     SCOPED(writer_deinit) Writer writer = {profile, out};
     add_entries(&writer);
     charge_stacks(&writer);
+    drop_calls_back(&writer);
     VECTOR_SORT(&writer.costs, compare_costs);
     put_header(&writer);
     const Names *names = &profile->names;

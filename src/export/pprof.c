@@ -257,6 +257,7 @@ static void put_sample(Writer *writer, const Sample *total, uint64_t intervals) 
 static void put_samples(Writer *writer) {
     const Profile *profile = writer->profile;
     SCOPED_VECTOR VECTOR(Sample) totals = {0};
+    VECTOR_RESERVE(&totals, profile->threads.count);
     SCOPED(map_deinit) Map index = {0};
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t kind =

@@ -5,7 +5,7 @@
 
 #include "base/cursor.h"
 
-enum { LEVEL = 2, BEST_POSSIBLE_RATIO = 1032 };
+enum { LEVEL = 2, USUAL_RATIO = 32, BEST_POSSIBLE_RATIO = 1032 };
 
 DEFINE_SCOPED(struct libdeflate_compressor, libdeflate_free_compressor)
 DEFINE_SCOPED(struct libdeflate_decompressor, libdeflate_free_decompressor)
@@ -33,8 +33,10 @@ Error *gzip_decompress(Bytes packed, size_t limit, Buffer *out) {
     SCOPED(libdeflate_free_decompressor_scoped)
     struct libdeflate_decompressor *decompressor = memory_checked(libdeflate_alloc_decompressor());
     size_t room = MAX(stated_size(packed), 64 * KIB);
+    // One that says it is too large is a bomb, or is cut short, and little room tells which.
+    size_t most = room > limit ? MIN(limit, packed.size * USUAL_RATIO) : limit;
     for (Cursor cursor = cursor_over(packed); cursor_left(&cursor);) {
-        room = MIN(room, limit - out->count);
+        room = MIN(room, most - out->count);
         VECTOR_RESERVE(out, room);
         size_t used;
         size_t made;
@@ -47,7 +49,7 @@ Error *gzip_decompress(Bytes packed, size_t limit, Buffer *out) {
         } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
             return error_new("the gzip data from byte %zu to byte %zu is cut short or damaged",
                              cursor_offset(&cursor), packed.size);
-        } else if (room == limit - out->count) {
+        } else if (room == most - out->count) {
             return error_system(EFBIG, "it unpacks to over the limit of %zu MiB", limit / MIB);
         } else {
             room *= 4;

@@ -48,6 +48,16 @@ static Bytes take_until(Cursor *cursor, char separator) {
     return part;
 }
 
+// With its end, which is LF, CRLF or CR.
+static Bytes take_line(Cursor *cursor) {
+    const uint8_t *end = cursor->at;
+    while (end < cursor->end && *end != '\n' && *end != '\r')
+        end++;
+    end += end < cursor->end && *end == '\r';
+    end += end < cursor->end && *end == '\n';
+    return cursor_bytes(cursor, (size_t)(end - cursor->at));
+}
+
 static bool equals(Bytes field, const char *text) {
     return field.size == strlen(text) && memcmp(field.data, text, field.size) == 0;
 }
@@ -102,13 +112,13 @@ static LineKind parse_line(Bytes raw, Bytes *stack, uint64_t *count) {
 bool folded_file_recognize(Bytes start) {
     if (!start.size || memchr(start.data, 0, start.size))
         return false;
-    if (!contains(start, "\n") && start.size >= 256)
+    if (!contains(start, "\n") && !contains(start, "\r") && start.size >= 256)
         return contains(start, ";");
     size_t counts[LINE_BAD + 1] = {0};
     for (Cursor lines = cursor_over(start); cursor_left(&lines);) {
         Bytes stack;
         uint64_t count;
-        counts[parse_line(take_until(&lines, '\n'), &stack, &count)]++;
+        counts[parse_line(take_line(&lines), &stack, &count)]++;
         if (counts[LINE_STACK] && counts[LINE_STACK] >= counts[LINE_BAD])
             return true;
     }
@@ -149,7 +159,7 @@ static bool begins_with_processes(Bytes text) {
     for (Cursor lines = cursor_over(text); cursor_left(&lines);) {
         Bytes stack;
         uint64_t count;
-        if (parse_line(take_until(&lines, '\n'), &stack, &count) != LINE_STACK)
+        if (parse_line(take_line(&lines), &stack, &count) != LINE_STACK)
             continue;
         Cursor fields = cursor_over(stack);
         Bytes first = take_until(&fields, ';');
@@ -248,15 +258,14 @@ static void add_stack(Reader *reader, Bytes stack, uint64_t count) {
     profile_add_sample(reader->profile, sample);
 }
 
-// With its newline. Empty at the end, and over LINE_LIMIT if there is no end to it.
+// Empty at the end, and over LINE_LIMIT if there is no end to it.
 static Bytes peek_line(Input *input) {
     for (size_t size = 16 * KIB;; size *= 2) {
         Bytes text = input_peek(input, size);
-        const uint8_t *end = text.size ? memchr(text.data, '\n', text.size) : NULL;
-        if (end)
-            return (Bytes){text.data, (size_t)(end + 1 - text.data)};
-        if (text.size < size || size > LINE_LIMIT)
-            return text;
+        Cursor cursor = cursor_over(text);
+        Bytes line = take_line(&cursor);
+        if (cursor_left(&cursor) || text.size < size || size > LINE_LIMIT)
+            return line;
     }
 }
 
@@ -272,7 +281,7 @@ Error *folded_file_read(Input *input, UNUSED const char *event, Profile *profile
         if (line.size > LINE_LIMIT)
             return error_new("line %zu is over the limit of %zu MiB", number, LINE_LIMIT / MIB);
         LineKind kind = parse_line(line, &stack, &count);
-        if (kind == LINE_BAD && line.data[line.size - 1] != '\n' && profile->samples.count) {
+        if (kind == LINE_BAD && !iscntrl(line.data[line.size - 1]) && profile->samples.count) {
             SCOPED_FREE char *note = memory_printf(
                 "the input is cut short: line %zu, at byte %" PRIu64 ", has no count or end",
                 number, input->offset);

@@ -57,8 +57,8 @@ def flat_in_gprof(binary, path):
 
 
 def threads_in_firefox(path):
-    """Follows the Firefox Profiler's loader: each thread, with its (time, stack) samples. A frame is
-    its name and its category."""
+    """Follows the Firefox Profiler's loader: each thread, with its (time, stack) samples.
+    A frame is its name and its category."""
     profile = json.loads(path.read_bytes().decode())
     meta = profile["meta"]
     assert (meta["version"], meta["presymbolicated"], meta["markerSchema"]) == (24, True, [])
@@ -66,7 +66,7 @@ def threads_in_firefox(path):
     assert profile["libs"] == profile["processes"] == profile["pausedRanges"] == []
 
     def rows(table):
-        return [{column: row[at] for column, at in table["schema"].items()} for row in table["data"]]
+        return [{name: row[at] for name, at in table["schema"].items()} for row in table["data"]]
 
     def name_of(location):
         assert not location.startswith("0x")
@@ -78,7 +78,8 @@ def threads_in_firefox(path):
     for thread in profile["threads"]:
         assert not rows(thread["markers"]) and "responsiveness" in thread["samples"]["schema"]
         frames = [(name_of(thread["stringTable"][row["location"]]),
-                   meta["categories"][row["category"]]["name"]) for row in rows(thread["frameTable"])]
+                   meta["categories"][row["category"]]["name"])
+                  for row in rows(thread["frameTable"])]
         stacks = []
         for row in rows(thread["stackTable"]):
             stacks.append((() if row["prefix"] is None else stacks[row["prefix"]])

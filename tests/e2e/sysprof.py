@@ -1,4 +1,4 @@
-"""Sysprof captures, through Sysprof's own library where it knows the frame, and by hand elsewhere."""
+"""Sysprof captures, through Sysprof's own library where that knows the frame."""
 
 import ctypes
 import struct
@@ -138,8 +138,8 @@ class RawStack:
 
     def description(self, order="<"):
         return frame(PROCESS, self.pid, b"/opt/raw_stack --password=hunter2\0", order) + b"".join(
-            frame(MAP, self.pid, struct.pack(order + "4Q", *numbers, 0) + bytes(path) + b"\0", order)
-            for *numbers, path in self.maps)
+            frame(MAP, self.pid, struct.pack(order + "4Q", *place, 0) + bytes(path) + b"\0", order)
+            for *place, path in self.maps)
 
     def sample(self, order="<", size=None, registers=None):
         stack, registers = self.stack[:size], registers or self.registers

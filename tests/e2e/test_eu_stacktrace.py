@@ -159,7 +159,8 @@ def test_third_ctrl_c_quits(start):
 
 
 @pytest.mark.parametrize("options, status, words", [
-    (("--nonsense",), 64, "no option"), (("-m", "fast"), 64, "one of"), (("-f", "x"), 64, "sysprof"),
+    (("--nonsense",), 64, "no option"), (("-m", "fast"), 64, "one of"),
+    (("-f", "x"), 64, "sysprof"),
     (("-d", "none", "-o", "x"), 64, "-o"), (("-i", "x", "--", "true"), 64, "-i"),
     (("-p", "x"), 64, "--pid"), (("-s", "sysprof", "true"), 64, "perf_events"),
     (("-d", "sysprof", "true"), 64, "belongs to the command"),

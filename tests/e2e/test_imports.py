@@ -47,8 +47,9 @@ def raw(start, build):
     FOLDED, FOLDED.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + FOLDED, FOLDED.rstrip(),
     b"\n \n" + FOLDED.replace(b"\n", b"\n\n"), re.sub(rb" (\d+)\n", rb"\t\1 \n", FOLDED),
     b"# made by hand\n" + FOLDED, FOLDED.replace(b"lex 4", b"lex 1\napp;[truncated];parse;lex 3.0"),
-    b"".join(reversed(FOLDED.splitlines(keepends=True))),
-], ids=["plain", "crlf", "bom", "unended", "blank", "tabs", "comment", "repeated", "unsorted"])
+    b"".join(reversed(FOLDED.splitlines(keepends=True))), FOLDED.replace(b"\n", b"\r"),
+], ids=["plain", "crlf", "bom", "unended", "blank", "tabs", "comment", "repeated", "unsorted",
+        "cr"])
 def test_folded_text_gives_the_same_however_it_was_saved(scratch, text):
     done = folded_of(text)
     assert (done.stdout, done.stderr) == (FOLDED, b"")
@@ -73,8 +74,8 @@ def test_folded_text_without_processes_loses_no_frame(scratch, root):
     assert "work" in spoor("report", save(scratch, text), "--callees", root).stdout
 
 
-@pytest.mark.parametrize("line", [b"main;work", b"main;work -3", b"main;work 1.5", b"main;work 1e99",
-                                  b"main " + b"9" * 30])
+@pytest.mark.parametrize("line", [b"main;work", b"main;work -3", b"main;work 1.5",
+                                  b"main;work 1e99", b"main " + b"9" * 30])
 def test_bad_folded_line_is_refused_by_its_number(line):
     assert b"line 3 " in folded_of(b"main 1\n\n" + line + b"\nmain 2\n", status=1).stderr
 
@@ -115,7 +116,8 @@ def varint(number):
 
 def message(*fields):
     return b"".join(varint(number << 3) + varint(value % 2**64) if isinstance(value, int) else
-                    varint(number << 3 | 2) + varint(len(value)) + value for number, value in fields)
+                    varint(number << 3 | 2) + varint(len(value)) + value
+                    for number, value in fields)
 
 
 def test_pprof_without_names_takes_them_from_the_binary(build):
@@ -161,7 +163,7 @@ def test_sysprof_names_come_from_the_capture(scratch, pack, ending):
         writer.add("fork", 10, c_int(12))
         writer.sample(12, KERNEL, 0xffffffff81000110, USER, 0x2010, writer.token(b"script"), 0x3010)
         writer.sample(13, writer.token(b"second"), writer.token(b"first"))
-        writer.sample(14, 0x7010)
+        writer.sample(14, 0x7010, 0, 0x1234)
         writer.sample(15, 0x7010)
         writer.file(b"/proc/kallsyms" + ending, pack(
             b"ffffffff81000000 T _text\nffffffff81000100 T sys_read\nffffffff81000200 T _etext\n"))
@@ -186,7 +188,8 @@ def test_sysprof_chains_are_named_from_files_whenever_their_maps_come(scratch, r
         for *numbers, path in raw.maps:
             writer.map(7, *numbers, path, path.stat().st_ino)
             writer.map(8, *numbers, path, path.stat().st_ino)
-    assert Profile(scratch / "capture").stacks == {("raw_stack", *ROOT_TO_MAIN, "outer", "inner"): 2}
+    assert Profile(scratch / "capture").stacks == {
+        ("raw_stack", *ROOT_TO_MAIN, "outer", "inner"): 2}
 
 
 def test_sysprof_takes_no_names_from_another_file_at_the_same_path(scratch, raw):

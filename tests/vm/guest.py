@@ -69,7 +69,8 @@ class Guest:
             [f"qemu-system-{machine.arch}", *machine.qemu, "-accel", "tcg", "-smp", "2", "-m", "2G",
              "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
              "-kernel", self.kernel, "-initrd", self.make_initramfs(shares), *devices, "-append",
-             f"console={machine.console} quiet panic=-1 cryptomgr.notests nosoftlockup"],
+             f"console={machine.console} quiet panic=-1 cryptomgr.notests nosoftlockup "
+             "no_timer_check"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         self.wait_for_job(600)
 

@@ -55,6 +55,8 @@ static void decode_chain(SysprofDecoder *decoder, Cursor *body, Event *event,
             part = address == PERF_CONTEXT_KERNEL ? &decoder->kernel
                    : address == PERF_CONTEXT_USER ? &decoder->user
                                                   : NULL;
+        else if (!address && part && part->count)
+            part = NULL; // where a walk by frame pointers ran into zeros
         else if (part)
             VECTOR_PUSH(part, sysprof_names_spread(address));
     }
