@@ -139,10 +139,11 @@ Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
     return add(store, key, &plain, object, failure);
 }
 
-// A file can be rewritten in place, so its inode alone does not tell its contents.
-static uint64_t key_of_version(const MapEvent *map, const struct stat *status) {
-    uint64_t version = hash_pair(time_of(status->st_mtim), (uint64_t)status->st_size);
-    return has_build_id(map) ? key_of(map) : hash_pair(key_of(map), version);
+// A file can be rewritten in place, and its build id leaves out the symbols that we are after.
+static uint64_t key_of_version(const Root *root, const MapEvent *map) {
+    struct stat status = {0};
+    mapped_file_stat(root, map, &status);
+    return hash_pair(key_of(map), hash_pair(time_of(status.st_mtim), (uint64_t)status.st_size));
 }
 
 Binary *binary_store_open(BinaryStore *store, pid_t pid, Root **root, const MapEvent *map) {
@@ -151,10 +152,8 @@ Binary *binary_store_open(BinaryStore *store, pid_t pid, Root **root, const MapE
     plain.path = path;
     bool is_vdso = strcmp(path, VDSO_PATH) == 0;
     bool is_32_bit = map->end <= UINT32_MAX;
-    uint64_t key = is_vdso ? hash_pair(hash_bytes(path, strlen(path)), is_32_bit) : key_of(&plain);
-    struct stat status;
-    if (!is_vdso && !has_build_id(map) && mapped_file_stat(*root, &plain, &status))
-        key = key_of_version(&plain, &status);
+    uint64_t key = is_vdso ? hash_pair(hash_bytes(path, strlen(path)), is_32_bit)
+                           : key_of_version(*root, &plain);
     for (Binary *known; (known = map_get_pointer(&store->binaries, key)); key++) {
         if (object_is_intact(known->object))
             return known;

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "process/procfs.h"
 
 #define COMPARED_SIZE (16 * KIB)
@@ -13,10 +14,11 @@
 
 enum { DESCRIPTORS_TRIED = 256 };
 
-bool mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status) {
+void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status) {
     SCOPED_FD int fd = -1;
     error_free(root_open(root, map->path, &fd));
-    return fd >= 0 && fstat(fd, status) == 0 && status->st_ino == map->inode;
+    if (fd < 0 || fstat(fd, status) != 0 || (map->inode && status->st_ino != map->inode))
+        *status = (struct stat){0};
 }
 
 bool mapped_file_is_in_memory(pid_t pid, uint64_t address, Bytes bytes) {
@@ -78,6 +80,20 @@ static void try_link(pid_t tid, Root *root, const MapEvent *map, Object **object
     error_free(try_file(tid, root, map, root_open_link, link, object));
 }
 
+// The loader has added the load address to the pointers in the dynamic section.
+static void undo_relocation(Object *copy, uint64_t base) {
+    const Segment *dynamic = object_segment(copy, PT_DYNAMIC);
+    Bytes words =
+        dynamic ? bytes_slice(copy->image, dynamic->offset, dynamic->file_size) : (Bytes){0};
+    unsigned size = copy->is_64_bit ? 8 : 4;
+    for (Cursor cursor = cursor_over(words);
+         copy->type == ET_DYN && cursor_left(&cursor) >= size;) {
+        uint64_t address = cursor_word(&cursor, size) - base;
+        if (address < copy->image.size)
+            memcpy((uint8_t *)cursor.at - size, &address, size);
+    }
+}
+
 // Without privilege, a deleted library can only be pieced together from what is mapped of it.
 // That has its unwind data and dynamic symbols.
 static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) {
@@ -90,18 +106,22 @@ static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) 
             code = mapping;
     }
     SCOPED_VECTOR Buffer image = {0};
+    uint64_t base = 0;
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         size_t size = mapping->end - mapping->start;
         // Writable pages hold the program's data, which is none of our business.
         if (!code || mapping->inode != code->inode || !mapping->readable || mapping->writable ||
             mapping->offset > IMAGE_LIMIT || size > IMAGE_LIMIT - mapping->offset)
             continue;
+        base = base ? base : mapping->start;
         VECTOR_EXTEND_TO(&image, mapping->offset + size);
         process_read_memory(tid, mapping->start, image.items + mapping->offset, size);
         if (memcmp(image.items, ELFMAG, SELFMAG) != 0)
             break;
     }
     TRY(object_from_bytes(buffer_bytes(&image), map->path, object));
+    (*object)->sections.count = 0; // their headers are never mapped on purpose
+    undo_relocation(*object, base);
     if (!is_the_mapped_file(tid, map, -1, *object))
         object_release(TAKE(*object));
     return NULL;
@@ -110,11 +130,13 @@ static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) 
 Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object) {
     pid_t tid = procfs_living_thread(pid);
     mapped_file_update_root(tid, root);
-    SCOPED(error_free_scoped)
-    Error *failure = try_file(tid, *root, map, root_open, map->path, object);
     try_link(tid, *root, map, object, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
              map->end);
     try_link(tid, *root, map, object, "/proc/%d/exe", tid);
+    if (*object)
+        return NULL;
+    SCOPED(error_free_scoped)
+    Error *failure = try_file(tid, *root, map, root_open, map->path, object);
     // /proc/PID/maps gives a chrooted process's paths as we see them.
     if (!*object)
         error_free(try_file(tid, NULL, map, root_open, map->path, object));

@@ -7,8 +7,8 @@
 
 #define VDSO_PATH "[vdso]"
 
-// Whether the mapped file is still at its path, and if so its status.
-bool mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status);
+// The status of the file at the mapping's path; zeros if there is none, or it is another file.
+void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status);
 // Updates `*root` if the process can still be asked for it.
 MUST_USE Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object);
 MUST_USE Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object);

@@ -174,6 +174,7 @@ static void read_arguments(TrackedProcess *process) {
     for (size_t index = 0; index + 1 < words.count; index++)
         words.items[index] = words.items[index] ? words.items[index] : ' ';
     set_text(&process->arguments, buffer_as_string(&words));
+    process->revision++;
 }
 
 void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time) {
@@ -190,12 +191,12 @@ void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time) 
         read_arguments(process);
 }
 
-TrackedThread *tracker_rename(Tracker *tracker, pid_t pid, pid_t tid, const char *name) {
+void tracker_rename(Tracker *tracker, pid_t pid, pid_t tid, const char *name) {
     TrackedThread *thread = tracker_thread(tracker, pid, tid);
     set_text(&thread->name, name);
     if (pid == tid)
         set_text(&thread->process->name, name);
-    return thread;
+    thread->process->revision++;
 }
 
 void tracker_exit(Tracker *tracker, pid_t pid, pid_t tid, uint64_t time) {

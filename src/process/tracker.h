@@ -12,6 +12,7 @@ typedef struct {
     uint64_t start_time; // 0 if it predates the recording
     char *name;
     char *cgroup, *arguments; // NULL where unknown
+    uint32_t revision;        // changes with its name, its arguments or a thread's name
     AddressSpace space;
     uint32_t layout;       // changes whenever an address may have changed its meaning
     NameSource *jit_names; // once it has generated code
@@ -65,7 +66,7 @@ void tracker_fork(Tracker *tracker, pid_t pid, pid_t tid, pid_t parent_pid, pid_
                   uint64_t time);
 // A `time` of 0 announces a process that was running already.
 void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time);
-TrackedThread *tracker_rename(Tracker *tracker, pid_t pid, pid_t tid, const char *name);
+void tracker_rename(Tracker *tracker, pid_t pid, pid_t tid, const char *name);
 void tracker_exit(Tracker *tracker, pid_t pid, pid_t tid, uint64_t time);
 void tracker_map(Tracker *tracker, pid_t pid, const MapEvent *map, uint64_t time);
 // Some changes went unreported.

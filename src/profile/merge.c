@@ -190,17 +190,11 @@ static void merge_stacks(Translation *into) {
     }
 }
 
-static const char *kind_of(const Recording *recording) {
-    if (recording->unit == UNIT_NANOSECONDS)
-        return recording->wall ? "wall-clock time" : "CPU time";
-    return *recording->event ? recording->event : "samples";
-}
-
 Error *merger_add(Merger *merger, const Profile *part) {
-    const char *kind = kind_of(&merger->profile->recording);
-    if (merger->parts && strcmp(kind, kind_of(&part->recording)) != 0)
+    const char *kind = weight_name(merger->profile);
+    if (merger->parts && strcmp(kind, weight_name(part)) != 0)
         return error_new("a profile of %s cannot be added to one of %s; merge profiles of one kind",
-                         kind_of(&part->recording), kind);
+                         weight_name(part), kind);
     SCOPED(translation_deinit) Translation into = {merger, merger->profile, part};
     merge_recording(&into);
     into.machine =

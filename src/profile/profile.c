@@ -189,6 +189,13 @@ void profile_complete_names(Profile *profile) {
     }
 }
 
+const char *weight_name(const Profile *profile) {
+    const Recording *recording = &profile->recording;
+    if (recording->unit == UNIT_NANOSECONDS)
+        return recording->wall ? "thread time" : "CPU time";
+    return *recording->event ? recording->event : "samples";
+}
+
 const char *stack_end_name(StackEnd end) {
     return (const char *const[]){"complete", "truncated", "broken", "kernel_only"}[end];
 }

@@ -187,5 +187,7 @@ static inline uint64_t profile_intervals(const Profile *profile, uint64_t weight
     return weight / profile->recording.interval;
 }
 
+// "CPU time", "thread time", or the event's name: what weights measure. Raw text.
+const char *weight_name(const Profile *profile);
 const char *stack_end_name(StackEnd end);
 const char *thread_state_name(ThreadState state);

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t layout;      // of the process, and
     uint32_t serial;      // the part, that the nodes and `row` are good for
     uint32_t row;
+    uint32_t revision; // of the process, that the rows show
     uint8_t end, flags;
 } ThreadStack;
 
@@ -147,6 +148,16 @@ static uint32_t frame_of(Builder *builder, TrackedProcess *process, const Level 
     return intern(builder, frame, process->jit_names, NULL, time);
 }
 
+// Rows change only with a sample, so the new name that an exec shows first never reaches them.
+static void update_rows(Profile *profile, const TrackedThread *thread, ThreadStack *stack) {
+    const TrackedProcess *process = thread->process;
+    Process *row = &profile->processes.items[process->noted.process];
+    row->name = strings_keep(&profile->text, process->name);
+    row->arguments = strings_keep(&profile->text, process->arguments);
+    profile->threads.items[stack->row].name = strings_keep(&profile->text, thread->name);
+    stack->revision = process->revision;
+}
+
 void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
                     const SampleEvent *event) {
     ThreadStack *stack = thread->attachment;
@@ -160,12 +171,8 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         stack->serial = builder->part->serial;
         stack->valid = 0;
     }
-    if (process->arguments) {
-        // They come late if the first sample fell in the middle of exec.
-        Process *row = &profile->processes.items[profile->threads.items[stack->row].process];
-        if (UNLIKELY(!*row->arguments))
-            row->arguments = strings_keep(&profile->text, process->arguments);
-    }
+    if (UNLIKELY(stack->revision != process->revision))
+        update_rows(profile, thread, stack);
     if (stack->layout != process->layout) {
         stack->layout = process->layout;
         stack->valid = 0;
@@ -181,15 +188,4 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
     }
     profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,
                                          (uint8_t)event->state, stack->end, stack->flags});
-}
-
-void builder_rename(Builder *builder, const TrackedThread *thread) {
-    Profile *profile = builder->part->profile;
-    const ThreadStack *stack = thread->attachment;
-    const TrackedProcess *process = thread->process;
-    if (stack && stack->serial == builder->part->serial)
-        profile->threads.items[stack->row].name = strings_keep(&profile->text, thread->name);
-    if (process->noted.profile == builder->part->serial)
-        profile->processes.items[process->noted.process].name =
-            strings_keep(&profile->text, process->name);
 }

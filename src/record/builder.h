@@ -30,8 +30,6 @@ void builder_set_stack(TrackedThread *thread, const SampledStack *stack);
 // Adds a sample of the thread's present stack, if it has one.
 void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
                     const SampleEvent *event);
-// Carries a new name over to the rows that the thread and its process already have.
-void builder_rename(Builder *builder, const TrackedThread *thread);
 
 // For Tracker.release_attachment.
 void builder_release_thread(void *attachment);

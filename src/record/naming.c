@@ -33,9 +33,16 @@ static uint32_t function_of(const Answering *answering, const NamedCall *call) {
     return names_intern_function(names, function);
 }
 
+static bool is_better(const Names *names, uint32_t frame, const NamedCall *real) {
+    CallRange range = names->of_frame.items[frame];
+    uint32_t function = names->calls.items[range.first + range.count - 1].function;
+    return real->name && (real->line || names->functions.items[function].nameless);
+}
+
 static void take_answer(void *context, size_t query, const NamedCall *chain, size_t depth) {
     Answering *answering = context;
-    if (answering->request->only_better && !chain[depth - 1].name)
+    uint32_t frame = answering->request->frames.items[query];
+    if (answering->request->only_better && !is_better(answering->names, frame, &chain[depth - 1]))
         return;
     answering->calls.count = 0;
     for (const NamedCall *call = chain; call < chain + depth; call++) {
@@ -44,8 +51,7 @@ static void take_answer(void *context, size_t query, const NamedCall *chain, siz
             &answering->calls,
             (Call){function, strings_intern(&answering->names->text, call->file), call->line});
     }
-    names_set_frame(answering->names, answering->request->frames.items[query],
-                    answering->calls.items, depth);
+    names_set_frame(answering->names, frame, answering->calls.items, depth);
     answering->improved = true;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     char *problem;
     U32Vector frames;
     VECTOR(NameQuery) queries;
-    bool only_better; // the frames have names already, which a nameless answer must not replace
+    bool only_better; // the frames have names already, which give way only to more
 } NameRequest;
 
 void name_request_deinit(NameRequest *request);

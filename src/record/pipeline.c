@@ -64,8 +64,7 @@ static const UnwindResult *deliver(void *context, const Event *event) {
                      event->exec.predates ? 0 : MAX(event->time, 1));
         break;
     case EVENT_RENAME:
-        builder_rename(&pipeline->builder,
-                       tracker_rename(tracker, event->pid, event->tid, event->text));
+        tracker_rename(tracker, event->pid, event->tid, event->text);
         break;
     case EVENT_EXIT:
         tracker_exit(tracker, event->pid, event->tid, event->time);

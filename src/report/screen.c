@@ -142,10 +142,3 @@ ShortText text_of_weight(const Profile *profile, uint64_t weight) {
     return profile->recording.unit == UNIT_NANOSECONDS ? text_of_duration(weight)
                                                        : text_of_count(weight);
 }
-
-const char *weight_name(const Profile *profile) {
-    const Recording *recording = &profile->recording;
-    if (recording->unit == UNIT_NANOSECONDS)
-        return recording->wall ? "thread time" : "CPU time";
-    return *recording->event ? recording->event : "samples";
-}

@@ -64,5 +64,3 @@ static inline size_t screen_room(const Screen *screen, size_t used) {
 
 // A duration or a count, as the profile's unit is.
 ShortText text_of_weight(const Profile *profile, uint64_t weight);
-// "CPU time", "thread time", or the event's name: what weights measure. Raw text.
-const char *weight_name(const Profile *profile);

@@ -12,21 +12,16 @@ import time
 import pytest
 
 from harness import ROOT, SPOOR, Profile, run, spoor
+from processes import let_work, wait_until
 
 RELEASED = ROOT / "tests" / "data"
-
-
-def cpu_seconds(pid):
-    with open(f"/proc/{pid}/schedstat") as file:
-        return int(file.read().split()[0]) / 1e9
 
 
 def test_a_killed_recorder_leaves_a_file_and_a_running_target(build, start, scratch, source):
     target = start(build("split.c"), 1000)
     path = scratch / "profile.spoor"
     recorder = start(SPOOR, "record", "--source", source, "-o", path, "-p", target.pid)
-    while not path.exists():
-        time.sleep(0.01)
+    wait_until(path.exists)
     time.sleep(4)
     recorder.kill()
     recorder.wait()
@@ -34,9 +29,7 @@ def test_a_killed_recorder_leaves_a_file_and_a_running_target(build, start, scra
     profile = Profile(path)
     assert profile.info["duration_ns"] > 1.9e9
     profile.assert_whole_path("main", "seventy")
-    before = cpu_seconds(target.pid)
-    while cpu_seconds(target.pid) < before + 0.05:
-        assert target.poll() is None
+    let_work(target.pid, 0.05)
 
 
 def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish(build, scratch):
@@ -146,11 +139,8 @@ def test_a_termination_while_attached_still_writes_the_profile(build, start, scr
     target = start(build("split.c"), 1000)
     path = scratch / "profile.spoor"
     recorder = start(SPOOR, "record", "-q", "-o", path, "-p", target.pid)
-    while not path.exists():
-        time.sleep(0.01)
-    before = cpu_seconds(target.pid)
-    while cpu_seconds(target.pid) < before + 0.2:
-        time.sleep(0.01)
+    wait_until(path.exists)
+    let_work(target.pid, 0.2)
     recorder.send_signal(signal.SIGTERM)
     assert recorder.wait(60) == 0
     assert spoor("report", path).stderr == "" and Profile(path).count("main") > 50

@@ -70,14 +70,16 @@ def test_one_of_several_events_is_picked(build, perf):
 
 
 @pytest.mark.parametrize("form", [[], ["-z"]], ids=["with build ids", "without"])
-def test_a_rebuilt_binary_lends_no_names_and_a_sysroot_does(build, perf, scratch, form):
+def test_a_rebuilt_binary_lends_no_names_and_a_sysroot_does(build, perf, scratch, form,
+                                                            monkeypatch):
+    monkeypatch.setenv("HOME", str(scratch))  # away from the copies that perf keeps
     program = shutil.copy(build("split.c"), scratch)
     path = perf(*DWARF, *form, "--", program, 0.3)
     kept = scratch / "sysroot" / program.lstrip("/")
     kept.parent.mkdir(parents=True)
     shutil.move(program, kept)
     run("sleep", 0.05)
-    shutil.copy(build("split.c", "-Dseventy=imposter"), program)
+    shutil.copy(build("split.c", "-g", "-Dseventy=imposter"), program)
     stale = Profile(path)
     assert not stale.count("imposter") and not stale.count("seventy")
     assert Profile(path, "--sysroot", scratch / "sysroot").count("main", "seventy") > 100

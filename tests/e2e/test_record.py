@@ -95,15 +95,15 @@ def test_an_earlier_profile_is_kept_and_untouched_if_the_command_cannot_start(sc
     path = scratch / "profile.spoor"
     path.write_text("earlier")
     (scratch / "data").write_text("")
-    (scratch / "script").write_text("#!/no/such/shell\n")
-    (scratch / "script").chmod(0o755)
+    (scratch / "my-tool").write_text("#!/no/such/shell\n")
+    (scratch / "my-tool").chmod(0o755)
     for command, status, cause in (("no-such-program", 127, "command not found; check"),
-                                   ("script", 127, "write ./script"),
-                                   ("./script", 127, "interpreter"),
+                                   ("my-tool", 127, "write ./my-tool"),
+                                   ("./my-tool", 127, "interpreter"),
                                    ("./data", 126, "Permission denied")):
         message = spoor("record", "--", command, cwd=scratch, status=status).stderr
         assert cause in message and message.count("\n") == 1
-    assert sorted(os.listdir(scratch)) == ["data", "profile.spoor", "script"]
+    assert sorted(os.listdir(scratch)) == ["data", "my-tool", "profile.spoor"]
     assert path.read_text() == "earlier"
     spoor("record", "--", "true", cwd=scratch)
     assert (scratch / "profile.spoor.old").read_text() == "earlier"
@@ -155,8 +155,8 @@ def test_arguments_tell_processes_apart_when_asked(build, record, source):
     program = build("split.c")
     info = record("sh", "-c", f"{program} 0.3 first; {program} 0.3 second", source=source,
                   options=["--args"]).info
-    assert [process["arguments"] for process in info["processes"]
-            if process["name"] == "split"] == [f"{program} 0.3 first", f"{program} 0.3 second"]
+    assert {process["arguments"] for process in info["processes"]
+            if process["name"] == "split"} == {f"{program} 0.3 first", f"{program} 0.3 second"}
 
 
 def test_a_signal_pauses_and_resumes(build, start, scratch, source):

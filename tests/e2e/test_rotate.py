@@ -79,7 +79,7 @@ def test_different_kinds_of_event_are_refused(build, record, scratch):
     cpu = record(build("split.c"), 0.1)
     wall = record(build("split.c"), 0.1, options=["--wall"])
     done = spoor("merge", cpu.path, wall.path, "-o", scratch / "both.spoor", status=1)
-    assert "wall-clock time cannot be added to one of CPU time" in done.stderr
+    assert "thread time cannot be added to one of CPU time" in done.stderr
     assert not (scratch / "both.spoor").exists()
 
 

@@ -12,7 +12,7 @@ import urllib.request
 
 import pytest
 
-from harness import SPOOR, Profile, margin, run, spoor
+from harness import BUILD, ROOT, SPOOR, Profile, margin, run, spoor
 
 
 class Served:
@@ -78,7 +78,11 @@ def test_promtool_accepts_the_metrics(serve, target):
     served = serve(target.pid, "--no-auth")
     while not served.metric('spoor_samples_total{end="complete"}'):
         time.sleep(0.05)
-    run("promtool", "check", "metrics", input=served.get("/metrics")[1].decode())
+    # Unpacked, as installing the package would start a server.
+    run(ROOT / "scripts" / "unpack-debian", BUILD / "prometheus",
+        run("dpkg", "--print-architecture").stdout.strip(), "prometheus", timeout=1800)
+    promtool = BUILD / "prometheus" / "usr" / "bin" / "promtool"
+    run(promtool, "check", "metrics", input=served.get("/metrics")[1].decode())
     assert served.metric("spoor_whole_stack_ratio") > 0.9
     assert served.metric("process_resident_memory_bytes") > 1e6
 
