@@ -112,26 +112,29 @@ uid_t root_user(const Root *root) {
 }
 
 // Changes the calling thread alone, which libc's setgroups would not.
-static void assume_rights(const Rights *rights) {
-    syscall(SYS_setgroups, rights->group_count, rights->groups);
+static bool assume_rights(const Rights *rights) {
+    bool has_groups = syscall(SYS_setgroups, rights->group_count, rights->groups) == 0;
     setfsgid(rights->group);
     setfsuid(rights->user);
+    return has_groups && (uid_t)setfsuid((uid_t)-1) == rights->user;
+}
+
+static int open_in(int folder, const char *path, uint64_t flags) {
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    return folder >= 0 ? (int)syscall(SYS_openat2, folder, path, &how, sizeof how)
+                       : open(path, (int)how.flags);
 }
 
 static int open_with_rights(const Root *root, int folder, const char *path, uint64_t flags) {
-    bool borrowed = root && root->rights.user != geteuid();
+    if (!root || root->rights.user == geteuid())
+        return open_in(folder, path, flags);
     Rights own = {.user = geteuid(), .group = getegid()};
-    if (borrowed) {
-        int count = getgroups(MAX_GROUPS, own.groups);
-        own.group_count = (size_t)MAX(count, 0);
-        assume_rights(&root->rights);
-    }
-    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = folder >= 0 ? (int)syscall(SYS_openat2, folder, path, &how, sizeof how)
-                         : open(path, (int)how.flags);
-    int code = errno;
-    if (borrowed)
-        assume_rights(&own);
+    int count = getgroups(MAX_GROUPS, own.groups);
+    own.group_count = (size_t)MAX(count, 0);
+    bool borrowed = assume_rights(&root->rights);
+    int fd = borrowed ? open_in(folder, path, flags) : -1;
+    int code = borrowed ? errno : EPERM;
+    assume_rights(&own);
     errno = code;
     return fd;
 }
