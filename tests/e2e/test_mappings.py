@@ -71,7 +71,8 @@ def test_a_program_that_loses_its_file(build, record_as, scratch, scene, build_i
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_file_overwritten_in_place_between_runs(build, record, scratch, source, build_id):
-    first, second = (build("lives/mappings.c", f"-Wl,--build-id={build_id}", f"-DNAME={name}")
+    flags = "-g", f"-Wl,--build-id={build_id}"
+    first, second = (build("lives/mappings.c", *flags, f"-DNAME={name}")
                      for name in ("first", "other"))
     profile = record("sh", "-c", f"cp {first} p; ./p; cp {second} p; ./p; : >p", cwd=scratch,
                      source=source)
