@@ -30,9 +30,9 @@ def cgroup_and_folder() -> Iterator[tuple[Path, Path]]:
 
 
 def soak_rows() -> list[Row]:
-    output_of("gcc", "-O2", "-D_GNU_SOURCE", "-o", "churn", WORKLOADS / "churn.c")
+    output_of("gcc", "-O2", "-D_GNU_SOURCE", "-o", "short_lives", WORKLOADS / "short_lives.c")
     with cgroup_and_folder() as (group, folder):
-        footprints = soak(SPOOR, WORK / "churn", group, folder, PROCESSES, "5s")
+        footprints = soak(SPOOR, WORK / "short_lives", group, folder, PROCESSES, "5s")
         info = json.loads(output_of(SPOOR, "info", "--json", folder / "series"))
     assert info["ends"]["complete"] > 0.98 * (info["samples"] - info["ends"]["kernel_only"])
     early, late = (max(each.memory for each in half) for half in (footprints[:5], footprints[5:]))

@@ -42,11 +42,11 @@ def rotating(spoor: Path, group: Path, folder: Path, period: str) -> Iterator[in
         assert recorder.wait() == 0
 
 
-def soak(spoor: Path, churn: Path, group: Path, folder: Path, processes: int,
+def soak(spoor: Path, short_lives: Path, group: Path, folder: Path, processes: int,
          period: str) -> list[Footprint]:
     """The recorder's footprint after each tenth of the processes."""
     with rotating(spoor, group, folder / "series", period) as pid:
-        with subprocess.Popen(inside(group, [churn, str(processes), folder]),
+        with subprocess.Popen(inside(group, [short_lives, str(processes), folder]),
                               stdout=subprocess.PIPE) as workload:
             assert workload.stdout
             footprints = [footprint(pid) for _ in workload.stdout]

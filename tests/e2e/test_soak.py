@@ -10,9 +10,9 @@ soak = runpy.run_path(str(ROOT / "bench" / "soak.py"))["soak"]
 
 def test_dead_processes_and_unused_binaries_are_let_go(build, scratch, need_source):
     need_source("bpf")
-    churn = build(ROOT / "bench" / "workloads" / "churn.c")
+    short_lives = build(ROOT / "bench" / "workloads" / "short_lives.c")
     with own_cgroup() as group:
-        footprints = soak(SPOOR, churn, group, scratch, 20000, "500ms")
+        footprints = soak(SPOOR, short_lives, group, scratch, 20000, "500ms")
     early, late = footprints[:6], footprints[6:]
     assert max(each.memory for each in late) < max(each.memory for each in early) + 4e6, footprints
     assert min(each.descriptors for each in late) <= early[0].descriptors, footprints

@@ -1,5 +1,5 @@
 // Runs short-lived processes, and now and then a binary that has never been seen, which it then
-// deletes. Prints a line after each tenth. Usage: churn PROCESSES FOLDER
+// deletes. Prints a line after each tenth. Usage: short_lives PROCESSES FOLDER
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
