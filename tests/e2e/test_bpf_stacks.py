@@ -74,7 +74,8 @@ func main() {
 """)
     run("go", "build", "-o", "goroutines", "main.go", cwd=scratch)
     profile = sample(scratch / "goroutines")
-    assert profile.count("runtime.goexit", "main.descend") > 0.97 * profile.count("main.descend") > 20
+    whole = profile.count("runtime.goexit", "main.descend")
+    assert whole > 0.97 * profile.count("main.descend") > 20, profile
 
 
 def test_short_lives_are_named_whole_and_add_up(sample, build):

@@ -88,7 +88,8 @@ def test_attaching_after_the_main_thread_has_ended(build, start, attach):
 def test_thousands_of_threads_are_each_sampled_once_with_few_descriptors(build, start, attach):
     target = start(build("lives.c"), "churn", stdout=subprocess.PIPE)
     target.stdout.readline()
-    recorder = attach("-p", target.pid, "--paused", preexec_fn=limited(resource.RLIMIT_NOFILE, 1024))
+    recorder = attach("-p", target.pid, "--paused",
+                      preexec_fn=limited(resource.RLIMIT_NOFILE, 1024))
 
     def used():
         fields = Path(f"/proc/{target.pid}/stat").read_text().split()

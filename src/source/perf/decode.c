@@ -104,6 +104,7 @@ static void skip_branches(Cursor *cursor, uint64_t type) {
 
 static void split_chain(const PerfLayout *layout, Bytes words, bool in_kernel,
                         SampleEvent *sample) {
+    CallChain ignored = {0};
     CallChain *chain = in_kernel ? &sample->kernel : &sample->user;
     for (Cursor cursor = cursor_over(words); cursor_left(&cursor);) {
         const uint8_t *at = cursor.at;
@@ -111,10 +112,9 @@ static void split_chain(const PerfLayout *layout, Bytes words, bool in_kernel,
         if (word >= (uint64_t)PERF_CONTEXT_MAX) {
             chain = word == (uint64_t)PERF_CONTEXT_KERNEL ? &sample->kernel
                     : word == (uint64_t)PERF_CONTEXT_USER ? &sample->user
-                                                          : NULL;
-            if (chain && chain->count)
-                chain = NULL;
-        } else if (chain && !chain->count++) {
+                                                          : &ignored;
+            chain = chain->count ? &ignored : chain;
+        } else if (!chain->count++) {
             chain->addresses = at;
         }
     }

@@ -113,13 +113,13 @@ static Error *open_event(Streams *streams, Shelf *shelf, StreamKind kind, const 
     if (fd < 0)
         return explain_refusal(streams, errno, task);
     VECTOR_PUSH(&shelf->events, (ShelvedEvent){fd, (uint16_t)cpu->number, kind});
-    if (stream->program < 0) {
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_owners[kind]) != 0 && errno != ENODEV)
-            return error_system(errno, "cannot give an event its ring");
-    } else if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, stream->program) != 0 ||
-               (flows && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)) {
+    // A program leaves its event nothing to write but news of throttling.
+    int ring = cpu->ring_owners[stream->program < 0 ? kind : STREAM_SIDE_BAND];
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0 && errno != ENODEV)
+        return error_system(errno, "cannot give an event its ring");
+    if (stream->program >= 0 && (ioctl(fd, PERF_EVENT_IOC_SET_BPF, stream->program) != 0 ||
+                                 (flows && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)))
         return error_system(errno, "cannot attach the BPF program to %s", streams->event.name);
-    }
     return NULL;
 }
 

@@ -252,7 +252,7 @@ uint64_t wall_look(Wall *wall, uint64_t time) {
         const WallThread *next =
             wall->unseen.count ? find(wall, (pid_t)wall->unseen.items[0]) : NULL;
         uint64_t end = clock_now();
-        if (wants_look(next) && next->since + MAX(CARRY_LIMIT, wall->interval) < time)
+        if (next && wants_look(next) && next->since + MAX(CARRY_LIMIT, wall->interval) < time)
             return wall->next_look = end;
         wall->next_look = end + REST_PER_LOOK * (end - start);
     }
