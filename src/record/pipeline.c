@@ -74,6 +74,9 @@ static const UnwindResult *deliver(void *context, const Event *event) {
         kernel_names_add(pipeline->builder.kernel_names, event->kernel_code.start,
                          event->kernel_code.size, event->time, event->kernel_code.name);
         break;
+    case EVENT_LOST_SAMPLES:
+        profile->health.lost += event->count;
+        break;
     case EVENT_LOST:
         profile->health.lost += event->count;
         tracker_lost(tracker);

@@ -9,16 +9,17 @@
 
 typedef enum {
     EVENT_SAMPLE,
-    EVENT_REPEAT,      // charges the thread's last stack again, as for one that still sleeps
-    EVENT_MAP,         // executable memory; it replaces whatever it overlaps
-    EVENT_FORK,        // a new process, or a new thread if pid == parent_pid
-    EVENT_EXEC,        // a new image with no mappings yet, also for a process first met in /proc
-    EVENT_RENAME,      // of a thread, which need not be known yet
-    EVENT_EXIT,        // of one thread
-    EVENT_KERNEL_CODE, // made at run time, such as a BPF program
-    EVENT_LOST,        // `count` records of any kind; live processes' maps are then read again
-    EVENT_THROTTLED,   // `count` times
-    EVENT_NOTE,        // for the user: kept in the profile, and shown once with its count
+    EVENT_REPEAT,       // charges the thread's last stack again, as for one that still sleeps
+    EVENT_MAP,          // executable memory; it replaces whatever it overlaps
+    EVENT_FORK,         // a new process, or a new thread if pid == parent_pid
+    EVENT_EXEC,         // a new image with no mappings yet, also for a process first met in /proc
+    EVENT_RENAME,       // of a thread, which need not be known yet
+    EVENT_EXIT,         // of one thread
+    EVENT_KERNEL_CODE,  // made at run time, such as a BPF program
+    EVENT_LOST,         // `count` records of any kind; live processes' maps are then read again
+    EVENT_LOST_SAMPLES, // `count` of them, and nothing else
+    EVENT_THROTTLED,    // `count` times
+    EVENT_NOTE,         // for the user: kept in the profile, and shown once with its count
 } EventKind;
 
 // Return addresses as a kernel or another tool found them: innermost first, native byte order,

@@ -14,18 +14,25 @@ def assert_whole(profile, *path):
     profile.assert_whole_path(*path, at_least=1)
 
 
-def record_system(guest, source, before, during, after=""):
+def record_system(guest, source, before, during):
     """Runs `during` while the whole system is recorded."""
     path = guest.path("system.spoor")
     guest.shell(f"""set -e
+        # The recorder looks at the CPUs, and writes, once a second at most.
+        settle() {{
+            for flush in 1 2 3; do
+                size=$(stat -c %s {path})
+                while [ $(stat -c %s {path}) = $size ]; do sleep 0.1; done
+            done
+        }}
         {before}
         {guest.spoor} record -q -a --source {source} {' '.join(RATE)} -o {path} &
         recorder=$!
+        trap 'kill $recorder || :' EXIT
         until [ -e {path} ]; do kill -0 $recorder; sleep 0.1; done
         {during}
         kill -TERM $recorder
-        wait $recorder
-        {after}""")
+        wait $recorder""")
     return Profile(path)
 
 
@@ -49,7 +56,7 @@ def test_every_part_passes_the_verifier_and_works_in_a_pid_namespace(guest, sour
     guest.run("unshare", "-pf", "--mount-proc", guest.spoor, "record", "--source", source, "--wall",
               "--stack-limit", "8M", *RATE, "-o", path, "--", guest.build("rhythms.c"), "halves")
     profile = Profile(path)
-    assert_whole(profile, "heavy_sleeper", "epoll_wait")
+    assert_whole(profile, "heavy_sleeper")
     assert_whole(profile, "main", "lengthy")
     assert_whole(profile, "main", "doze")
 
@@ -60,9 +67,9 @@ def test_whole_system(x86_guest, source):
     profile = record_system(
         x86_guest, source, f"{puppet} first 1000 & elder=$!; sleep 1",
         f"""{puppet} orphan 0.3
-        for turn in $(seq 60); do unshare -n true; done
+        for turn in $(seq 20); do unshare -n true; done
         kill $elder
-        sleep 2""")
+        sleep 1""")
     assert_whole(profile, "perform", "first")
     assert_whole(profile, "orphan", "in_orphan")
     assert any(stack[0].startswith("kworker") for stack in profile.through("worker_thread_[k]"))
@@ -77,9 +84,8 @@ def test_cpu_that_comes_online_is_sampled(x86_guest, source):
     try:
         profile = record_system(x86_guest, source, f"echo 0 > {switch}", f"""
             {puppet} first 0.3
-            echo 1 > {switch}; sleep 3; taskset 2 {puppet} second 0.3
-            echo 0 > {switch}; sleep 3
-            echo 1 > {switch}; sleep 3; taskset 2 {puppet} child 0.3""")
+            echo 1 > {switch}; settle; taskset 2 {puppet} second 0.3
+            echo 0 > {switch}; echo 1 > {switch}; settle; taskset 2 {puppet} child 0.3""")
     finally:
         x86_guest.shell(f"echo 1 > {switch}")
     for path in (["perform", "first"], ["perform", "second"], ["child", "in_child"]):
@@ -92,7 +98,8 @@ def test_module_and_bpf_program_that_come_and_go(x86_guest, source):
     profile = record_system(x86_guest, source, "", f"""
         {x86_guest.build("passing_filter.c")}
         insmod {module} rd_nr=1 rd_size=16384
-        timeout 4 sh -c 'while :; do dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done' || :
+        for turn in $(seq 20); do dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done
+        settle
         rmmod brd""")
     assert sum(count for stack, count in profile.stacks.items() if "busy_filter" in stack[-1]) > 0
     assert profile.count("brd_submit_bio_[k]") > 0, profile

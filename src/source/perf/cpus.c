@@ -1,6 +1,7 @@
 #include "source/perf/cpus.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -21,10 +22,10 @@ Error *cpus_online(U32Vector *cpus) {
     return error_cure(cpus_read("/sys/devices/system/cpu/online", cpus), "mount sysfs on /sys");
 }
 
-bool cpus_contain(const U32Vector *cpus, uint32_t cpu) {
-    VECTOR_FOR_EACH(member, cpus) {
-        if (*member == cpu)
-            return true;
-    }
-    return false;
+// The folder is removed as the CPU goes, and sysfs does not reuse inode numbers.
+uint64_t cpu_incarnation(uint32_t cpu) {
+    char path[64];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
 }

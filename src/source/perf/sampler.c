@@ -25,7 +25,7 @@ typedef struct {
     Wall wall;
     const EventSink *sink;
     EventSink through_wall;
-    bool lost_switches;
+    bool lost_switches, missed_a_cpu;
     bool begun, paused, stopped;
     uint64_t time; // of the last event
     uint64_t next_drain, next_chores;
@@ -41,11 +41,10 @@ static const UnwindResult *deliver_through_wall(void *context, const Event *even
     return sink_deliver(wall->sink, event);
 }
 
-static void tell_lost(Sampler *sampler, uint64_t *told, uint64_t total) {
+static void tell_lost(Sampler *sampler, EventKind kind, uint64_t *told, uint64_t total) {
     if (total <= *told)
         return;
-    sink_deliver(sampler->sink,
-                 &(Event){EVENT_LOST, .time = sampler->time, .count = total - *told});
+    sink_deliver(sampler->sink, &(Event){kind, .time = sampler->time, .count = total - *told});
     *told = total;
 }
 
@@ -84,7 +83,8 @@ static void handle_record(void *context, const Ring *ring, Bytes record) {
     event->time = sampler->time = MAX(sampler->time, event->time);
     if (event->kind == EVENT_LOST) {
         sampler->lost_switches |= ring->tag == STREAM_SWITCHES || ring->tag == STREAM_SIDE_BAND;
-        tell_lost(sampler, &sampler->lost_in_rings, sampler->lost_in_rings + event->count);
+        tell_lost(sampler, ring->tag == STREAM_SIDE_BAND ? EVENT_LOST : EVENT_LOST_SAMPLES,
+                  &sampler->lost_in_rings, sampler->lost_in_rings + event->count);
     } else if (event->kind == EVENT_THROTTLED || event->kind == EVENT_KERNEL_CODE) {
         sink_deliver(sampler->sink, event);
     } else if (!is_duplicate(sampler, ring, record, event) &&
@@ -122,7 +122,7 @@ static void drain(Sampler *sampler) {
     }
     sampler->time = now;
     if (sampler->program)
-        tell_lost(sampler, &sampler->lost_in_program,
+        tell_lost(sampler, EVENT_LOST_SAMPLES, &sampler->lost_in_program,
                   sampler->program->count_lost(sampler->program));
     if (wall->counting && sampler->lost_switches)
         wall_start(wall, now);
@@ -186,8 +186,9 @@ static Error *do_chores(Sampler *sampler) {
     wall_charge_all(&sampler->wall, sampler->time);
     bool missed = false;
     TRY(streams_follow_cpus(&sampler->streams, &missed));
-    if (missed)
+    if (missed && !sampler->missed_a_cpu)
         sink_note(sampler->sink, "a CPU came online during the recording, and was not sampled");
+    sampler->missed_a_cpu |= missed;
     return NULL;
 }
 
@@ -221,7 +222,7 @@ static Error *sampler_stop(Source *source, const EventSink *sink) {
     uint64_t lost = 0;
     TRY(streams_close(&sampler->streams, &lost));
     drain(sampler);
-    tell_lost(sampler, &sampler->lost_in_rings, lost);
+    tell_lost(sampler, EVENT_LOST_SAMPLES, &sampler->lost_in_rings, lost);
     return NULL;
 }
 

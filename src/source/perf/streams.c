@@ -31,7 +31,7 @@ Error *streams_add_ring(Streams *streams, int fd, size_t size) {
 }
 
 static Error *add_cpu(Streams *streams, uint32_t number) {
-    VECTOR_PUSH(&streams->cpus, (StreamCpu){number, {[0 ... STREAM_COUNT - 1] = -1}});
+    VECTOR_PUSH(&streams->cpus, (StreamCpu){number, 0, {[0 ... STREAM_COUNT - 1] = -1}});
     for (StreamKind kind = 0; kind < STREAM_COUNT; kind++) {
         Stream *stream = &streams->of[kind];
         if (!stream->ring_size)
@@ -133,7 +133,7 @@ static Error *open_on_cpu(Streams *streams, Shelf *shelf, const StreamCpu *cpu, 
 
 typedef struct {
     Streams *streams;
-    const StreamCpu *cpu;
+    StreamCpu *cpu;
 } CpuOpening;
 
 // The events of a CPU that went offline stay dead, so any earlier ones are replaced.
@@ -147,6 +147,7 @@ static Error *open_whole_cpu(Shelf *shelf, void *context) {
             shelf->events.items[kept++] = *event;
     }
     shelf->events.count = kept;
+    opening->cpu->incarnation = cpu_incarnation(opening->cpu->number);
     return open_on_cpu(opening->streams, shelf, opening->cpu, ALL_TASKS);
 }
 
@@ -261,7 +262,7 @@ Error *streams_set_sampling(Streams *streams, bool sampling) {
     return shelves_for_each(&streams->shelves, switch_events, streams);
 }
 
-static const StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
+static StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
     VECTOR_FOR_EACH(cpu, &streams->cpus) {
         if (cpu->number == number)
             return cpu;
@@ -270,19 +271,16 @@ static const StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
 }
 
 Error *streams_follow_cpus(Streams *streams, bool *missed) {
-    SCOPED_VECTOR U32Vector before = streams->online;
-    streams->online = (U32Vector){0};
     TRY(cpus_online(&streams->online));
     VECTOR_FOR_EACH(number, &streams->online) {
-        if (cpus_contain(&before, *number))
-            continue;
         if (!find_cpu(streams, *number) && !streams->of[STREAM_SIDE_BAND].per_task)
             TRY(add_cpu(streams, *number));
-        CpuOpening opening = {streams, find_cpu(streams, *number)};
-        if (opening.cpu)
-            TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &opening));
-        else
+        StreamCpu *cpu = find_cpu(streams, *number);
+        if (!cpu)
             *missed = true;
+        else if (!streams->of[STREAM_SAMPLES].per_task &&
+                 cpu->incarnation != cpu_incarnation(*number))
+            TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &(CpuOpening){streams, cpu}));
     }
     return NULL;
 }

@@ -27,6 +27,7 @@ typedef struct {
 // A ring belongs to an idle event on our own thread, as one on the target would hang up with it.
 typedef struct {
     uint32_t number;
+    uint64_t incarnation; // that its events were opened in
     int ring_owners[STREAM_COUNT];
 } StreamCpu;
 
