@@ -1,14 +1,13 @@
 #include "export/gmon.h"
 
 #include <errno.h>
-#include <json-c/json.h>
 #include <sys/gmon_out.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/output.h"
-#include "base/text.h"
+#include "report/json_output.h"
 
 // gprof counts addresses in units of two bytes, and loses hits in any narrower bucket.
 // A gap of more buckets than fit in a record's header begins a new record.
@@ -124,6 +123,11 @@ static bool put_histogram(Writer *writer, Hit *first, Hit *end) {
     return is_left;
 }
 
+// A bucket that overflows is written again and again, so it gets a record to itself.
+static bool share_record(const Hit *a, const Hit *b) {
+    return b->address - a->address <= (MAX(a->weight, b->weight) > UINT16_MAX ? 0 : GAP_LIMIT);
+}
+
 // gprof adds up records that repeat, which is how counts get past 16 and 32 bits.
 static void put_records(Writer *writer, Hit *first, Hit *end) {
     for (Hit *hit = first; hit < end; hit++)
@@ -133,7 +137,7 @@ static void put_records(Writer *writer, Hit *first, Hit *end) {
         put_histogram(writer, &nothing, &nothing + 1);
     while (first < end && !first->is_arc) {
         Hit *next = first + 1;
-        while (next < end && !next->is_arc && next->address - next[-1].address <= GAP_LIMIT)
+        while (next < end && !next->is_arc && share_record(&next[-1], next))
             next++;
         while (put_histogram(writer, first, next))
             continue;
@@ -157,22 +161,17 @@ static Error *save(const Writer *writer, const char *stem, const char *ending, B
     return output_finish(&output);
 }
 
-static void add_text(json_object *object, const char *key, const char *text) {
-    SCOPED_FREE char *clean = text_clean(text);
-    json_object_object_add(object, key, memory_checked(json_object_new_string(clean)));
-}
-
 static Error *save_description(const Writer *writer, const char *stem, const Module *module,
                                const Object *binary) {
     SCOPED(object_release_scoped)
     Object *debug = binary ? finder_find_debug_file(writer->options->finder, binary, false) : NULL;
-    json_object *description = memory_checked(json_object_new_object());
-    add_text(description, "buildid", build_id_text(&module->build_id).text);
-    add_text(description, "mainfile", module->path);
-    add_text(description, "debugfile", debug ? debug->path : "");
-    json_object_object_add(description, "branch-record", json_object_new_boolean(false));
+    json_object *description = json_new_record();
+    json_put_text(description, "buildid", build_id_text(&module->build_id).text);
+    json_put_text(description, "mainfile", module->path);
+    json_put_text(description, "debugfile", debug ? debug->path : "");
+    json_put_flag(description, "branch-record", false);
     if (writer->profile->recording.unit == UNIT_EVENTS)
-        add_text(description, "libpfm-event", writer->profile->recording.event);
+        json_put_text(description, "libpfm-event", writer->profile->recording.event);
     SCOPED_FREE char *text = memory_printf(
         "%s\n", json_object_to_json_string_ext(description, JSON_C_TO_STRING_NOSLASHESCAPE));
     json_object_put(description);

@@ -1,9 +1,5 @@
 #include "export/marks.h"
 
-const char *mark_name(Mark mark) {
-    return (const char *const[]){"", "[truncated]", "[broken]", "[no stack]"}[mark];
-}
-
 const char *marked_function_name(const Profile *profile, uint32_t function) {
     size_t count = profile->names.functions.count;
     return function < count ? names_function(&profile->names, function)

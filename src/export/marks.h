@@ -1,10 +1,8 @@
-// Other tools' formats cannot say how a stack ended, so a stack that was cut gets a mark in the
-// place of its root. Marks are numbered as functions, after the profile's own.
+// A sample's functions with its mark. Marks are numbered as functions, after the profile's own.
 #pragma once
 
+#include "format/mark.h"
 #include "report/paths.h"
-
-typedef enum { MARK_NONE, MARK_TRUNCATED, MARK_BROKEN, MARK_NO_STACK, MARK_COUNT } Mark;
 
 static inline Mark mark_of(const Sample *sample) {
     return sample->end == END_TRUNCATED ? MARK_TRUNCATED
@@ -12,8 +10,6 @@ static inline Mark mark_of(const Sample *sample) {
            : sample->stack              ? MARK_NONE
                                         : MARK_NO_STACK;
 }
-
-const char *mark_name(Mark mark);
 
 static inline uint32_t mark_function(const Profile *profile, Mark mark) {
     return (uint32_t)profile->names.functions.count + mark;

@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "format/mark.h"
 
 #define LINE_LIMIT (64 * MIB)
 #define SURVEY_SIZE (4 * MIB)
@@ -125,10 +126,10 @@ bool folded_file_recognize(Bytes start) {
     return false;
 }
 
-static StackEnd end_marked_by(Bytes field) {
-    return equals(field, "[truncated]") ? END_TRUNCATED
-           : equals(field, "[broken]")  ? END_BROKEN
-                                        : END_COMPLETE;
+static StackEnd end_marked_in(Bytes field) {
+    return equals(field, mark_name(MARK_TRUNCATED)) ? END_TRUNCATED
+           : equals(field, mark_name(MARK_BROKEN))  ? END_BROKEN
+                                                    : END_COMPLETE;
 }
 
 static bool is_among(Bytes field, const char *const *names) {
@@ -146,10 +147,10 @@ static bool shows_process(Bytes first, Bytes second) {
     static const char *const near_roots[] = {
         "main",      "start_thread", "__libc_start_main", "__libc_start_call_main", "start",
         "[unknown]", "thread_start", "runtime.main",      "libc_start_main_stage2", NULL};
-    if (is_among(second, roots) || end_marked_by(second) != END_COMPLETE)
+    if (is_among(second, roots) || end_marked_in(second) != END_COMPLETE)
         return true;
     bool is_function = is_among(first, roots) || is_among(first, near_roots) ||
-                       end_marked_by(first) != END_COMPLETE || contains(first, "+0x") ||
+                       end_marked_in(first) != END_COMPLETE || contains(first, "+0x") ||
                        contains(first, KERNEL_SUFFIX) || contains(first, "__libc_start");
     return !is_function && (is_among(second, near_roots) || contains(second, "+0x") ||
                             contains(second, KERNEL_SUFFIX));
@@ -223,8 +224,8 @@ static void add_field(Reader *reader, Bytes field, Sample *sample) {
             return;
     }
     bool is_root = !sample->stack && sample->end == END_COMPLETE;
-    if (is_root && end_marked_by(field) != END_COMPLETE) {
-        sample->end = end_marked_by(field);
+    if (is_root && end_marked_in(field) != END_COMPLETE) {
+        sample->end = end_marked_in(field);
     } else if (field.size) {
         uint32_t frame = row_of(reader, field, &reader->frame_of_field, add_frame);
         sample->stack = profile_intern_stack(reader->profile, sample->stack, frame);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/gzip.h"
+#include "format/mark.h"
 #include "source/pprof_tables.h"
 #include "symbols/demangle.h"
 
@@ -169,17 +170,12 @@ static void add_call(Reader *reader, const Pprof__Line *line, uint32_t module) {
                                        (uint32_t)line->line});
 }
 
-// Our own export puts one of these in the place of a root.
-static StackEnd end_marked_by(const Reader *reader, const Pprof__Location *location) {
+static StackEnd end_marked_at(const Reader *reader, const Pprof__Location *location) {
     const Pprof__Function *function =
         location->n_line == 1
             ? map_get_pointer(&reader->tables.functions, location->line[0]->function_id)
             : NULL;
-    const char *name = function ? text(reader, function->name) : "";
-    return !strcmp(name, "[truncated]")  ? END_TRUNCATED
-           : !strcmp(name, "[broken]")   ? END_BROKEN
-           : !strcmp(name, "[no stack]") ? END_KERNEL_ONLY
-                                         : END_COMPLETE;
+    return end_marked_by(function ? text(reader, function->name) : "");
 }
 
 static uint32_t add_frame(Reader *reader, const Pprof__Location *location) {
@@ -207,7 +203,7 @@ static Error *add_stack(Reader *reader, const Pprof__Sample *theirs, Sample *sam
             const Pprof__Location *location = map_get_pointer(&reader->tables.locations, id);
             if (!location)
                 return error_new("its location %" PRIu64 " is missing", id);
-            if (is_root && (sample->end = end_marked_by(reader, location)) != END_COMPLETE)
+            if (is_root && (sample->end = end_marked_at(reader, location)) != END_COMPLETE)
                 continue;
             frame = frame ? frame : add_frame(reader, location);
             *map_at(&reader->frame_of_location, id) = frame;

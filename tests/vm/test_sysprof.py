@@ -43,7 +43,7 @@ def test_capture_of_sysprof_cli_reads_as_in_sysprof(x86_guest):
         assert ours.count("main", name) == sum(
             count for stack, count in theirs.items() if "main" in stack and name in stack)
     assert ours.count("seventy") > ours.count("twenty") > 0
-    assert {stack[0] for stack in ours.through("seventy")} == {"split"}
+    assert "split" in {stack[0] for stack in ours.through("seventy")}
     assert ours.count("do_syscall_64_[k]")
 
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/gzip.h"
+#include "format/mark.h"
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 
@@ -177,15 +178,6 @@ static uint32_t name_frame(Namer *namer, uint32_t process, uint32_t id) {
     return id;
 }
 
-// Our own captures put a mark in the place of a root.
-static StackEnd end_marked_by(const Profile *profile, uint32_t frame) {
-    const char *name = names_text(&profile->names, real_function(profile, frame)->name);
-    return !strcmp(name, "[truncated]")  ? END_TRUNCATED
-           : !strcmp(name, "[broken]")   ? END_BROKEN
-           : !strcmp(name, "[no stack]") ? END_KERNEL_ONLY
-                                         : END_COMPLETE;
-}
-
 static void rebuild_stack(Namer *namer, Sample *sample) {
     Profile *profile = namer->profile;
     uint32_t process = profile->threads.items[sample->thread].process;
@@ -201,7 +193,9 @@ static void rebuild_stack(Namer *namer, Sample *sample) {
         StackNode node = namer->old_stacks[old];
         uint64_t *frame = map_at(&namer->frames, pair_key(process, node.frame));
         *frame = *frame ? *frame : name_frame(namer, process, node.frame);
-        if (node.caller || (mark = end_marked_by(profile, *frame)) == END_COMPLETE)
+        if (!node.caller)
+            mark = end_marked_by(names_text(&profile->names, real_function(profile, *frame)->name));
+        if (node.caller || mark == END_COMPLETE)
             stack = profile_intern_stack(profile, stack, *frame);
         *map_at(&namer->stacks, pair_key(process, old)) = pair_key(1U << 31 | mark, stack);
     }
