@@ -64,6 +64,9 @@ Error *debuginfod_check(void) {
 // Returns non-zero to give up.
 static int on_progress(debuginfod_client *client, long received, long total) {
     Download *download = LOOK_UP(load_library(), debuginfod_get_user_data)(client);
+    // Until a server answers, the library counts its own rounds in place of bytes.
+    if (!LOOK_UP(load_library(), debuginfod_get_url)(client))
+        received = 0;
     uint64_t now = clock_now();
     if (received != download->received)
         download->last_growth = now;

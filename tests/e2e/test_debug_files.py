@@ -17,6 +17,7 @@ FUNCTIONS = ("outer", "unlikely", "main")
 
 @pytest.fixture(autouse=True)
 def own_caches(scratch, monkeypatch):
+    (scratch / "home").mkdir()
     monkeypatch.setenv("HOME", str(scratch / "home"))
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(scratch / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -244,3 +245,20 @@ def test_a_profile_takes_missing_names_when_it_is_read(program, scratch, record)
     program.path.unlink()
     named = Profile(profile.path, "--debug-dir", scratch / "later")
     assert named.count("main", "outer", "middle", "inner") > 20
+
+
+def test_the_binaries_of_a_perf_data_are_found_by_build_id(build, program, scratch, need_source):
+    need_source("perf")
+    data = scratch / "perf.data"
+    run("perf", "record", "-e", "cpu-clock:u", "-F999", "-o", data, program.path, 0.2)
+    moved = program.path.rename(scratch / "moved")
+    shutil.copy(build("inlined.c", "-g", "-O1"), program.path)
+    assert Profile(data).count("outer", "inner") > 20, "perf's cache has a copy"
+
+    shutil.rmtree(scratch / "home" / ".debug")
+    assert not Profile(data).count("outer")
+    assert "another build" in spoor("info", data).stdout
+    for place in (scratch / "root" / program.path.relative_to("/"), scratch / "root" / "anywhere"):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        moved = moved.rename(place)
+        assert Profile(data, "--sysroot", scratch / "root").count("outer", "inner") > 20
