@@ -188,7 +188,8 @@ void write_fish_completion(void) {
          "    set -l words (commandline -opc)\n"
          "    set -l dashes (contains -i -- -- $words; or count $words)\n"
          "    set -e words[1..$dashes]\n"
-         "    complete -C (string join -- ' ' (string escape -- $words) (commandline -ct))\n"
+         "    set -l line (string escape -- $words) (commandline -ct)\n"
+         "    string match -qv -- '-*' \"$line\"; and complete --do-complete=\"$line\"\n"
          "end\n"
          "complete -c spoor -f\n"
          "complete -c spoor -l help -d 'show the options'");

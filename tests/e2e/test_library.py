@@ -81,12 +81,14 @@ def test_traces(link, case):
     assert done.stdout + done.stderr == ""
 
 
-def test_threads_are_clean_under_tsan(build, plugins):
-    tree = BUILD / "thread-sanitized"
-    run("cmake", "-S", ROOT, "-B", tree, "-G", "Ninja", "-DSPOOR_SANITIZE=thread")
-    run("cmake", "--build", tree, "--target", "spoor_shared", timeout=1800)
-    flags = ["-g", "-fsanitize=thread", f"-I{ROOT}/include", f"-L{tree}", "-lspoor",
-             f"-Wl,-rpath,{tree}"]
+def test_threads_are_clean_under_tsan(build, plugins, pkg_config, scratch):
+    sources = [source for folder in ("base", "unwind", "object", "symbols", "process", "library")
+               for source in (ROOT / "src" / folder).rglob("*.c")]
+    library = scratch / "libspoor.so"
+    flags = ["-fsanitize=thread", f"-I{ROOT}/include"]
+    run("gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", *flags, f"-I{ROOT}/src", "-o", library,
+        *sources, "-liberty", *pkg_config("--static", "--libs-only-l")[1:], timeout=1800)
+    flags += ["-g", library]
     # This gcc's TSan cannot cope with the wide address randomisation of newer kernels.
     run("setarch", "-R", build("library/traces.c", *flags), "threads")
     run("setarch", "-R", build("library/racing.c", *flags), *plugins())

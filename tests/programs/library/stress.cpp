@@ -11,6 +11,10 @@
 
 #include "oracle.h"
 
+#ifndef PERIOD
+#define PERIOD 50000
+#endif
+
 static std::atomic<long> samples;
 static std::atomic<long> cut_short;
 static long wanted;
@@ -77,7 +81,7 @@ static KEEP void repeat(void (*work)(const char *), const char *argument) {
     event.sigev_signo = SIGPROF;
     event._sigev_un._tid = gettid();
     timer_t timer;
-    const itimerspec period = {{0, 50000}, {0, 50000}};
+    const itimerspec period = {{0, PERIOD}, {0, PERIOD}};
     EXPECT(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     timer_settime(timer, 0, &period, nullptr);
     while (samples < wanted)
