@@ -60,7 +60,7 @@ def test_frames_equal_the_oracles(link, flags):
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
-def test_a_library_that_takes_anothers_address_gets_its_own_rules_and_names(link, plugins, build_id):
+def test_a_library_at_anothers_address_gets_its_own_rules_and_names(link, plugins, build_id):
     libraries = plugins(f"-Wl,--build-id={build_id}") * 2
     done = run(link("paths.cpp", *LIBUNWIND), "reloading", *libraries)
     assert done.stdout == "same address\n" * 4
@@ -130,8 +130,8 @@ def test_a_crash_where_no_child_can_be_made_still_gives_offsets(link):
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("case", ["ends", "given_mappings", "exec", "pid_reuse"])
 def test_saved_stacks(link, build, case, build_id):
-    programs = [build("library/sampled.c", "-no-pie", f"-DNAME={name}", f"-Wl,--build-id={build_id}")
-                for name in ("first", "second")]
+    programs = [build("library/sampled.c", "-no-pie", f"-DNAME={name}",
+                      f"-Wl,--build-id={build_id}") for name in ("first", "second")]
     done = run("setarch", "-R", link("saved.c"), case, *programs, status=None)
     if done.returncode == 77:
         pytest.skip("making a pid namespace needs root")
@@ -175,7 +175,8 @@ def test_the_examples_build_with_cmake_and_work(prefix, scratch):
     assert "libspoor" not in needed(scratch / "trace")
     assert re.match(r"#0 .* in check at .*trace.c:8 \(inlined\)\n#1 .* in main ",
                     run(scratch / "trace").stdout)
-    assert " in capitalize at " in run(scratch / "crash", status=-signal.SIGSEGV, cwd=scratch).stderr
+    crashed = run(scratch / "crash", status=-signal.SIGSEGV, cwd=scratch)
+    assert " in capitalize at " in crashed.stderr
     assert re.search(r" in sleep .*\n.* in main ", run(scratch / "saved_stack").stdout)
 
 

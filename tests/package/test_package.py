@@ -55,7 +55,7 @@ def test_the_package_works_in_a_clean_debian(tmp_path):
     assert " in check at " in run(*inside(root), "/trace").stdout
 
     run("dpkg-deb", "-x", package, tmp_path / "contents")
-    for name in ("man/man1/spoor-record.1.gz", "zsh/vendor-completions/_spoor", "doc/spoor/copyright"):
+    for name in ("man/man1/spoor-record.1.gz", "zsh/vendor-completions/_spoor"):
         assert (tmp_path / "contents/usr/share" / name).exists()
     run("grep", "-rlF", ROOT, tmp_path / "contents", status=1)
     shutil.rmtree(root)

@@ -54,7 +54,8 @@ def test_crashes(arm_guest, link):
 
 
 def test_saved_stacks(arm_guest, link):
-    programs = [arm_guest.build("library/sampled.c", f"-DNAME={name}") for name in ("first", "second")]
+    programs = [arm_guest.build("library/sampled.c", f"-DNAME={name}")
+                for name in ("first", "second")]
     program = link("saved.c")
     for case in ("ends", "given_mappings", "exec", "pid_reuse"):
         arm_guest.run(program, case, *programs)

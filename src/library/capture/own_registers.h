@@ -9,7 +9,7 @@
 
 #if defined(__x86_64__)
 
-enum { HOST_PC = X86_64_RIP, HOST_SP = X86_64_RSP, HOST_FP = X86_64_RBP };
+enum { HOST_PC = X86_64_RIP, HOST_SP = X86_64_RSP, HOST_FP = X86_64_RBP, IS_X86 = true };
 
 // Those that a call preserves, as they are in the function that this is inlined into.
 static inline __attribute__((always_inline)) void registers_take(Registers *registers) {
@@ -36,7 +36,7 @@ static inline void registers_of_context(const ucontext_t *context, Registers *re
 
 #else
 
-enum { HOST_PC = AARCH64_PC, HOST_SP = AARCH64_SP, HOST_FP = AARCH64_FP };
+enum { HOST_PC = AARCH64_PC, HOST_SP = AARCH64_SP, HOST_FP = AARCH64_FP, IS_X86 = false };
 
 static inline __attribute__((always_inline)) void registers_take(Registers *registers) {
     registers->arch = ARCH_HOST;

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "library/capture/loaded.h"
+#include "library/capture/own_registers.h"
 
 // The bits of a key that pick the slot need not be stored, and the rule takes their place:
 //
@@ -28,7 +29,7 @@ enum {
 };
 enum { GAP_SHIFT = 5, GAP_LIMIT = 16, NEAR_SHIFT = 9, NEAR_LIMIT = 256 };
 // A key is one bit wider than an address of code.
-enum { IS_X86 = ARCH_HOST == ARCH_X86_64, FAR_SHIFT = IS_X86 ? 48 : 49, FAR_UNIT = IS_X86 ? 1 : 8 };
+enum { FAR_SHIFT = IS_X86 ? 48 : 49, FAR_UNIT = IS_X86 ? 1 : 8 };
 #define KEY_BITS (((UINT64_C(1) << FAR_SHIFT) - 1) & ~(uint64_t)SLOT_BITS)
 
 // A key's entry is in its slot of the first table, or was pushed from there to the second.

@@ -68,7 +68,7 @@ static KEEP void check_overwritten_return(void) {
 }
 
 int main(void) {
-    (void)signal(SIGUSR1, note_real_frames);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_real_frames}, NULL);
     with_frame_pointer(64);
     check_overwritten_return();
 

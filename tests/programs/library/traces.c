@@ -93,10 +93,9 @@ static void check_plugin(void) {
 }
 
 static bool run_short_of_memory(size_t allowance) {
-    long pages = 0;
     char text[64];
     FILE *usage = fopen("/proc/self/statm", "r");
-    pages = strtol(fgets(text, sizeof text, usage), NULL, 10);
+    long pages = strtol(fgets(text, sizeof text, usage), NULL, 10);
     setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + allowance, RLIM_INFINITY});
     spoor_trace *trace;
     spoor_error *error = spoor_trace_capture(0, &trace);
@@ -122,7 +121,7 @@ static void check_memory_shortage(void) {
 int main(int argc, char **argv) {
     if (!strcmp(argv[1], "names")) {
         check_names();
-        (void)signal(SIGUSR1, check_in_handler);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = check_in_handler}, NULL);
         (void)raise(SIGUSR1);
     } else if (!strcmp(argv[1], "threads")) {
         check_threads();
