@@ -2,3 +2,5 @@
 install(FILES LICENSE TYPE DOC)
 install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs examples TYPE DOC)
+
+install(CODE "set(bindir \"${CMAKE_INSTALL_BINDIR}\")" SCRIPT packaging/install-unit.cmake)

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import urllib.request
 
@@ -95,3 +94,24 @@ def test_the_static_program_says_that_it_cannot_download(static_spoor):
     done = run(static_spoor, "symbolize", "--debuginfod", "-e", "/bin/true", "0", status=1,
                env={"DEBUGINFOD_URLS": "file:///nonexistent"})
     assert "libdebuginfod" in done.stderr
+
+
+def test_the_static_program_serves_http(static_spoor, tmp_path):
+    build_workload(tmp_path)
+    with subprocess.Popen([tmp_path / "split", "1000"]) as target, subprocess.Popen(
+            [static_spoor, "serve", "-p", str(target.pid), "--no-auth", "--listen", "localhost:0"],
+            stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line.split()[-1] for line in server.stderr if "listening on" in line)
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            assert b"spoor_" in direct.open(f"{url}/metrics", timeout=60).read()
+        finally:
+            server.terminate()
+            target.kill()
+
+
+@needs_root
+def test_the_static_program_finds_users(static_spoor, tmp_path):
+    done = run(static_spoor, "record", "-o", tmp_path / "profile", "--user", "nobody", "--",
+               "id", "-un")
+    assert done.stdout == "nobody\n"
