@@ -271,15 +271,3 @@ void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Register
         result->end = walk_run(&walk);
     summarize(result);
 }
-
-void unwind_visit_registers(UnwindCache *cache, const UnwindTarget *target,
-                            const Registers *registers, const StackCopy *stack,
-                            const UnwindResult *result, RegistersVisitor *visit, void *context) {
-    Walk walk;
-    UnwindResult walked = *result;
-    walk_init(&walk, cache, target, registers, stack, &walked);
-    for (size_t number = 0; number < result->count; number++) {
-        if (!visit(context, &result->frames[number], walk_registers(&walk, number)))
-            break;
-    }
-}

@@ -85,12 +85,3 @@ size_t unwind_cache_size(void);
 
 void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Registers *registers,
                   const StackCopy *stack, UnwindResult *result);
-
-// Returns whether to go on.
-typedef bool RegistersVisitor(void *context, const UnwindFrame *frame, const Registers *registers);
-
-// Shows each frame of a finished walk, innermost first, with those of its registers that can be
-// recovered. The other arguments are as they were for unwind_stack.
-void unwind_visit_registers(UnwindCache *cache, const UnwindTarget *target,
-                            const Registers *registers, const StackCopy *stack,
-                            const UnwindResult *result, RegistersVisitor *visit, void *context);

@@ -5,6 +5,7 @@
 #include "support/check.h"
 #include "unwind/cache.h"
 #include "unwind/expression.h"
+#include "unwind/walk.h"
 
 enum { FUNCTION_SIZE = 0x100, CODE_START = 0x1000, CODE_END = 0x4000, STACK = 0x70000 };
 enum { FUNCTION_LIMIT = 8, FRAME_LIMIT = 16, STACK_WORDS = 1024 };
@@ -105,12 +106,6 @@ static void test_register_that_the_source_did_not_give_ends_the_stack(void **sta
     assert_walk(world, leaf, 2, END_COMPLETE);
 }
 
-static bool note_rbx(void *context, const UnwindFrame *frame UNUSED, const Registers *registers) {
-    U64Vector *values = context;
-    VECTOR_PUSH(values, registers->value[X86_64_RBX]);
-    return values->count < 2;
-}
-
 static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **state UNUSED) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t leaf =
@@ -122,11 +117,11 @@ static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **st
     assert_walk(world, leaf, 3, END_COMPLETE);
     assert_in_range(world->result.top, STACK + 88, STACK + 512);
 
-    SCOPED_VECTOR U64Vector values = {0};
-    unwind_visit_registers(world->cache, &(UnwindTarget){find_region, .context = world},
-                           &world->registers, &world->stack, &world->result, note_rbx, &values);
-    assert_int_equal(values.count, 2);
-    assert_memory_equal(values.items, ((uint64_t[]){7, STACK + 80}), 16);
+    const UnwindTarget target = {find_region, .context = world};
+    Walk walk;
+    walk_init(&walk, world->cache, &target, &world->registers, &world->stack, &world->result);
+    assert_int_equal(walk_registers(&walk, 0)->value[X86_64_RBX], 7);
+    assert_int_equal(walk_registers(&walk, 1)->value[X86_64_RBX], STACK + 80);
 }
 
 static void test_hole_is_not_read_as_zeros(void **state UNUSED) {
