@@ -109,7 +109,8 @@ static void handled_signals(void) {
         }
     }
     int epoll = epoll_create1(0);
-    for (int turn = 1; turn <= SIGNALS; turn++) {
+    double end = seconds_on(CLOCK_MONOTONIC) + 3; // an emulated CPU would take minutes
+    for (int turn = 1; turn <= SIGNALS && seconds_on(CLOCK_MONOTONIC) < end; turn++) {
         CHECK(write(turns[1], &turn, 1) == 1);
         do
             CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);

@@ -51,7 +51,17 @@ static Weights take(Ledger *ledger, uint64_t time, uint64_t queued, ThreadState 
     return weights;
 }
 
+void ledger_defer_active(Ledger *ledger, const Schedule *now, uint64_t time) {
+    uint64_t active = since(ledger->counted.cpu_time, now->cpu_time) +
+                      since(ledger->counted.queue_time, now->queue_time);
+    active = MIN(active, since(ledger->counted_until, time));
+    ledger->deferred += active;
+    ledger->counted_until += active;
+}
+
 Weights ledger_take_active(Ledger *ledger, const Schedule *now, uint64_t time, uint64_t interval) {
+    ledger->counted_until -= ledger->deferred;
+    ledger->deferred = 0;
     double ran = (double)since(ledger->counted.cpu_time, now->cpu_time);
     double queued = (double)since(ledger->counted.queue_time, now->queue_time);
     double span = (double)since(ledger->counted_until, time);

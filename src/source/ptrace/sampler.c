@@ -240,6 +240,9 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
 
     bool needs_stop = running;
     if (!running && tracer->options.wall) {
+        // After a long gap, what a thread does now says little about what it did meanwhile.
+        if (thread->gap > 2 * tracer->interval)
+            ledger_defer_active(&thread->ledger, schedule, now);
         needs_stop = note_sleeper(tracer, thread, woken_by_us) && stat.state != 'D';
         thread->ledger.counted = *schedule;
     }
