@@ -118,11 +118,11 @@ static Error *begin(Session *session, int *status) {
     session->sink = options->intercept ? options->intercept : pipeline_sink(session->pipeline);
     session->sampling = true;
     session->paused = options->sampling.paused;
-    session->end_time = options->duration ? recording->start_time + options->duration : UINT64_MAX;
-    if (has_command)
-        return start_command(session, status);
     // A source may describe what runs already before it starts to sample.
-    return session->source->ops->poll(session->source, session->sink, session->wake, 0);
+    TRY(has_command ? start_command(session, status)
+                    : session->source->ops->poll(session->source, session->sink, session->wake, 0));
+    session->end_time = options->duration ? clock_now() + options->duration : UINT64_MAX;
+    return NULL;
 }
 
 Error *session_start(const SessionOptions *options, Session **result, int *status) {

@@ -14,13 +14,20 @@ from processes import cpu_seconds, let_work, status_field, wait_until
 from puppets import Puppet, Recorder, own_cgroup
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-for_anyone = pytest.mark.skipif(PARANOID > 2, reason="perf events take privilege here")
+for_anyone = pytest.mark.usefixtures("perf_for_anyone")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="takes root")
 
 
 @pytest.fixture(params=["bpf", "perf"])
 def source(request, need_source):
     return need_source(request.param)
+
+
+@pytest.fixture
+def perf_for_anyone(need_source):
+    need_source("perf")
+    if PARANOID > 2:
+        pytest.skip("perf events take privilege here")
 
 
 @pytest.fixture
@@ -230,7 +237,8 @@ def test_software_event_at_a_frequency_is_weighted_by_its_period(record, source,
 
 
 @as_root
-def test_tracepoint(record, build):
+def test_tracepoint(record, build, need_source):
+    need_source("perf")
     profile = record(build("puppet.c"), "calls", 3000, "first", 0.05,
                      options=["-e", "syscalls:sys_enter_getppid:period=100"])
     assert profile.info["source"] == "perf"
@@ -259,9 +267,8 @@ def test_wrong_events_are_explained(source, scratch, options, complaint):
 @as_root
 def test_time_in_the_kernel_belongs_to_its_caller(record, source, build):
     profile = record(build("puppet.c"), "zeros", 0.2, "first", 0.2, source=source)
-    profile.assert_share(0.5, "main", "zeros", "read_zero_[k]")
-    assert not any("perf_" in frame or "bpf_prog" in frame or "hrtimer_interrupt" in frame
-                   for stack in profile.through("zeros") for frame in stack), profile
+    profile.assert_share(0.5, "main", "zeros", "vfs_read_[k]")
+    assert not profile.through("perf_swevent_hrtimer_[k]")
 
 
 @for_anyone

@@ -38,7 +38,7 @@ def sampler(request, need_source, public_spoor, scratch):
         return Sampler(need_source(request.param), SPOOR, scratch, {})
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("perf events take privilege here")
-    return Sampler("perf", public_spoor, scratch, unprivileged())
+    return Sampler(need_source("perf"), public_spoor, scratch, unprivileged())
 
 
 def in_state(profile, state):
