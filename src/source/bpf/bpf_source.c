@@ -65,7 +65,7 @@ static Error *check_conditions(const SamplingOptions *options) {
     SCOPED(sampled_event_deinit) SampledEvent event;
     TRY(sampled_event_init(&event, options));
     if (event.attr.type == PERF_TYPE_TRACEPOINT)
-        return error_new("the bpf source does not sample tracepoints; use --source perf");
+        return error_new("only the perf source samples tracepoints");
     return NULL;
 }
 
