@@ -1,8 +1,8 @@
 """Target 5: the share of user stacks that reach their root, in programs as they ship.
 
 perf's is judged generously, from `perf script` over `perf record --call-graph dwarf`: a stack is
-whole if its outermost frame is one at which some stack that spoor found whole also ends, give or
-take the one frame of entry code that perf's unwinder may drop.
+whole if one of its outermost two frames is among the outermost two of a stack that spoor found
+whole in the same program.
 """
 
 import json
@@ -88,14 +88,12 @@ def perfs_share(command: list[str]) -> float:
     known = roots()
     whole = total = 0
     for sample in script.split("\n\n"):
-        frames = [(name.split("@")[0], Path(file).name)
-                  for address, name, file in re.findall(r"(\w+) (.*) \((.*)\)$", sample, re.M)
-                  if not (len(address) == 16 and address.startswith("ffff"))]
-        if frames:
-            name, file = frames[-1]
-            total += 1
-            whole += name in known or (name == "[unknown]" and len(frames) > 1
-                                       and frames[-2][0].startswith("__libc_start_main"))
+        names = [name.split("@")[0].removesuffix(".abi0")
+                 for address, name in re.findall(r"^\s*(\w+) (.*) \(.*\)$", sample, re.M)
+                 if not (len(address) == 16 and address.startswith("ffff"))]
+        # A stripped program's _start has no name for perf, but what it calls has.
+        total += bool(names)
+        whole += any(name in known for name in names[-2:])
     return whole / total
 
 

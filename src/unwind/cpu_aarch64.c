@@ -2,16 +2,29 @@
 
 // mov x8, #SYS_rt_sigreturn; svc #0
 #define SIGNAL_RETURN CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4")
+// The head of a PLT: stp x16, x30, [sp, #-16]!, and four more instructions.
+#define PLT_PUSH CODE("\xf0\x7b\xbf\xa9")
 
 // Past the siginfo, the ucontext's head and the fault address.
 enum { FRAME_REGISTERS = 128 + 176 + 8, INSTRUCTION_SIZE = 4 };
+
+static bool recognize_plt_head(const UnwindTables *tables, uint64_t address, FullRule *rule) {
+    for (unsigned back = 1; back <= 4; back++) {
+        if (code_is_at(tables, address - back * INSTRUCTION_SIZE, PLT_PUSH)) {
+            *rule =
+                (FullRule){{{VALUE_IN_REGISTER, AARCH64_SP}, 16}, .return_register = AARCH64_LR};
+            return true;
+        }
+    }
+    return false;
+}
 
 // The vdso's trampoline has no CFI, or in old kernels CFI that skips the interrupted function.
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if (!code_is_at(tables, address + 1, SIGNAL_RETURN) &&
         !code_is_at(tables, address, SIGNAL_RETURN) &&
         !code_is_at(tables, address - INSTRUCTION_SIZE, SIGNAL_RETURN))
-        return false;
+        return recognize_plt_head(tables, address, rule);
     uint8_t sigcontext[REGISTER_COUNT];
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         sigcontext[number] = (uint8_t)number;

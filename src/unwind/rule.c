@@ -5,13 +5,20 @@
 #include "unwind/expression.h"
 #include "unwind/go.h"
 
-// The PLT pushes a pair of registers for the loader's resolver. In glibc 2.36 the resolver's CFI
-// finds the return address there, above its CFA, yet leaves the pair on the caller's stack.
-static void count_pair_pushed_by_plt(FullRule *rule) {
+// A frame cannot keep its return address above its CFA. In aarch64's lazy-binding resolver, up to
+// glibc 2.36 at least, that is the sign that the CFI leaves out what the PLT pushed.
+static bool cover_saved_link(FullRule *rule) {
+    enum { PUSHED = 16 };
     ValueRule *registers = rule->row.registers;
-    if (!rule->is_signal_frame && registers[AARCH64_SP].kind == VALUE_SAME &&
-        registers[AARCH64_LR].kind == VALUE_AT_OFFSET && registers[AARCH64_LR].operand == 8)
-        registers[AARCH64_SP] = (ValueRule){VALUE_IS_OFFSET, 16};
+    ValueRule link = registers[rule->return_register];
+    if (link.kind != VALUE_AT_OFFSET || link.operand != PUSHED / 2)
+        return false;
+    rule->row.cfa_offset += rule->row.cfa_offset < INT32_MAX ? PUSHED : 0;
+    for (ValueRule *saved = registers; saved < registers + REGISTER_COUNT; saved++) {
+        if (saved->kind == VALUE_AT_OFFSET && saved->operand > INT32_MIN + PUSHED)
+            saved->operand -= PUSHED;
+    }
+    return true;
 }
 
 bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
@@ -24,10 +31,16 @@ bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if ((!has_fde || address + 1 == fde.end || fde.is_signal_frame) &&
         cpu_of(tables->arch)->recognize(tables, address, rule))
         return true;
-    if (!has_fde || !cfi_rule_at(&fde, address, rule))
+    if (!has_fde)
         return false;
-    if (tables->arch == ARCH_AARCH64)
-        count_pair_pushed_by_plt(rule);
+    if (tables->arch != ARCH_AARCH64 || fde.is_signal_frame)
+        return cfi_rule_at(&fde, address, rule);
+    // The resolver shows its sign only from its second instruction on.
+    if (address == fde.start && cfi_rule_at(&fde, address + 4, rule) && cover_saved_link(rule))
+        return true;
+    if (!cfi_rule_at(&fde, address, rule))
+        return false;
+    cover_saved_link(rule);
     return true;
 }
 

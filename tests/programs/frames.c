@@ -78,7 +78,9 @@ KEEP static void through_libc(void) {
     char text[32];
     qsort(numbers, 3, sizeof *numbers, compare);
     sink += snprintf(text, sizeof text, "%d %s", numbers[0], sink ? "a" : "b");
-    sink += (int)seconds_on(CLOCK_MONOTONIC);
+    // In the vdso. Reading the clock there starts over at each tick, which a stepper may never
+    // beat.
+    sink += clock_getres(CLOCK_MONOTONIC, &(struct timespec){0});
 }
 
 static void on_inner_signal(int number) {
