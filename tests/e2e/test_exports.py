@@ -242,6 +242,15 @@ def test_firefox_has_threads_times_and_categories(known, split):
     assert 250 < first[-1][0] <= second[0][0] < second[-1][0] <= split.info["duration_ns"] / 1e6
 
 
+def test_long_sleep_is_spread_over_its_intervals(record):
+    profile = record("sleep", "0.3", options=["--wall"])
+    times = [time for _, samples in consumers.threads_in_firefox(export(profile.path, "firefox"))
+             for time, _ in samples]
+    assert len(times) == pytest.approx(profile.total, abs=1) and len(set(times)) > 200
+    stacks = sysprof.stacks_in_library(export(profile.path, "sysprof"))
+    assert sum(stacks.values()) == len(times)
+
+
 def test_huge_counts_are_scaled_where_each_takes_a_row(scratch):
     path = export(written(scratch / "huge", f"a {3 * 10**15}\nb {10**15}\n"), "firefox")
     text = path.read_text()
