@@ -136,6 +136,19 @@ static StackEnd step_out_of_morestack(Walk *walk, const GoFunction *function) {
     return END_TRUNCATED;
 }
 
+// For when fp was lost. The saved sp is at the return address, or at the frame record below it.
+static StackEnd step_to_saved_sp(Walk *walk, const GoFunction *function) {
+    uint64_t sp = find_goroutine(walk).sp;
+    uint64_t pc;
+    if (sp <= GO_NO_GOROUTINE || stack_spans(&walk->stack.copy, sp, 0))
+        return END_TRUNCATED;
+    for (uint64_t place = sp; place - sp <= sizeof pc; place += sizeof pc) {
+        if (stack_read_word(&walk->stack, place, &pc) && returns_from(walk, pc, function))
+            return walk_push(walk, pc, place + sizeof pc, 0, FRAME_IS_CALLER);
+    }
+    return END_TRUNCATED;
+}
+
 // sp may be on either stack, but on x86-64 fp stays on the old one: at this function's own frame
 // record, or else at its caller's, whose frame ends with the return address that we want.
 StackEnd go_step_across_stacks(Walk *walk) {
@@ -169,5 +182,6 @@ StackEnd go_step_across_stacks(Walk *walk) {
         if (returns_from(walk, pc, &go.function) && leads_to_record(walk, pc, place, frame->fp))
             return walk_push(walk, pc, place + word, frame->fp, FRAME_IS_CALLER);
     }
-    return END_TRUNCATED;
+    return walk->sampled->arch == ARCH_X86_64 ? step_to_saved_sp(walk, &go.function)
+                                              : END_TRUNCATED;
 }

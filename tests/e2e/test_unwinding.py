@@ -272,7 +272,8 @@ def test_go_across_stacks(go_program, record, source, name, caller, switch):
     profile = record(go_program, name, source=source)
     assert profile.count(switch) >= 20, profile
     assert {stack[0] for stack in up_to(profile, switch)} <= {
-        "runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "[truncated]"}
+        "runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "runtime.morestack",
+        "[truncated]"}
     if source != "perf":
         assert profile.count(caller, switch) >= profile.count(switch) / 2, profile
 

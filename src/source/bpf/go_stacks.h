@@ -4,11 +4,11 @@
 
 #include "unwind/go_runtime.h"
 
-enum { GO_SIGNAL_STACK = 32 << 10, GO_M_SIZE = 1024 };
+enum { GO_SIGNAL_STACK = 32 << 10, GO_SCHEDULER_DEPTH = 8 << 10, GO_M_SIZE = 1024 };
 
 typedef struct {
     __u64 top; // of the stack that sp is in, or 0 if Go does not know better than the kernel
-    // The live part of the goroutine's stack, if sp is elsewhere.
+    // The live part of the stack that the thread came from, if any.
     __u64 other_low, other_high;
     __u64 saved_sp, saved_pc; // as in StackCopy.goroutine
 } GoStacks;
@@ -61,7 +61,12 @@ __noinline int find_go_stacks(GoStacks *stacks, __u64 thread_pointer, __u64 sp) 
             stacks->other_low = was_saved ? stacks->saved_sp : g.words[GO_G_STACK_LOW];
             stacks->other_high = g.words[GO_G_STACK_HIGH];
         }
-        break;
+        return 0;
+    }
+    // With no goroutine, a signal can only have interrupted the scheduler.
+    if (current != scheduler && read_go_record(&g, sizeof g, scheduler)) {
+        stacks->other_high = g.words[GO_G_STACK_HIGH];
+        stacks->other_low = stacks->other_high - GO_SCHEDULER_DEPTH;
     }
     return 0;
 }
