@@ -5,7 +5,6 @@ pkg_check_modules(packaged REQUIRED IMPORTED_TARGET
   json-c
   libbpf
   libdeflate
-  libdw
   libelf
   liblzma
   libmicrohttpd

@@ -1,5 +1,6 @@
 # Each tests/unit/test_NAME.c is one cmocka program. Helpers in tests/unit/support/ serve them all.
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 
 file(GLOB support_sources CONFIGURE_DEPENDS unit/support/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -21,5 +22,5 @@ file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tool_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE spoor_core)
+  target_link_libraries(${name} PRIVATE spoor_core PkgConfig::libdw)
 endforeach()

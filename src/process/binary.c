@@ -85,7 +85,7 @@ static Binary *add(BinaryStore *store, uint64_t key, const MapEvent *map, Object
         binary->names = elf_names_create(object, store->finder);
     } else {
         binary->build_id = map->build_id ? *map->build_id : (BuildId){0};
-        binary->problem = memory_printf("no names: %s", error_message(failure));
+        binary->problem = memory_printf("none; %s", error_message(failure));
         error_free(failure);
     }
     map_put_pointer(&store->binaries, key, binary);

@@ -129,7 +129,7 @@ static uint32_t frame_of(Builder *builder, TrackedProcess *process, const Level 
     Region *region = address_space_find(&process->space, level->address);
     if (UNLIKELY(!region)) {
         frame.module = module_once(builder, &builder->unknown_module, (Module){"[unknown]"});
-        return intern(builder, frame, NULL, "no names: no mapping is known at these addresses", 0);
+        return intern(builder, frame, NULL, "none, as no mapping is known at these addresses", 0);
     }
     Binary *binary = region->binary;
     frame.address -= region->code.bias;

@@ -1,9 +1,9 @@
 #include "record/ready_chains.h"
 
-static const char *real_function(const Profile *profile, uint32_t stack) {
+static const Function *real_function(const Profile *profile, uint32_t stack) {
     size_t depth;
     const Call *calls = profile_calls(profile, profile->stacks.items[stack].frame, &depth);
-    return names_function(&profile->names, calls[depth - 1].function);
+    return &profile->names.functions.items[calls[depth - 1].function];
 }
 
 static bool starts_threads(const char *name) {
@@ -17,6 +17,20 @@ static bool starts_threads(const char *name) {
     return false;
 }
 
+static bool is_root(const Profile *profile, uint32_t stack) {
+    uint32_t caller = profile->stacks.items[stack].caller;
+    if (profile->stacks.items[caller].caller)
+        return false;
+    const Function *function = real_function(profile, stack);
+    const char *name = names_text(&profile->names, function->name);
+    // `main` counts as the second frame too, under start-up code that has no name.
+    if (caller)
+        return strcmp(name, "main") == 0;
+    // Of a frame that only its producer could name, we know no better.
+    return starts_threads(name) ||
+           (!function->nameless && profile->modules.items[function->module].kind == MODULE_UNKNOWN);
+}
+
 static bool is_in_doubt(const Sample *sample) {
     return (sample->flags & SAMPLE_READY_CHAIN) && sample->end == END_BROKEN;
 }
@@ -27,17 +41,10 @@ void ready_chains_judge(Profile *profile) {
         any |= is_in_doubt(sample);
     if (!any)
         return;
-    // `main` counts as the second frame too, under start-up code that has no name.
     SCOPED_FREE bool *is_rooted = NEW_ARRAY(bool, profile->stacks.count);
-    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        uint32_t caller = profile->stacks.items[stack].caller;
-        if (!caller)
-            is_rooted[stack] = starts_threads(real_function(profile, stack));
-        else
-            is_rooted[stack] =
-                is_rooted[caller] || (!profile->stacks.items[caller].caller &&
-                                      !strcmp(real_function(profile, stack), "main"));
-    }
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++)
+        is_rooted[stack] =
+            is_rooted[profile->stacks.items[stack].caller] || is_root(profile, stack);
     VECTOR_FOR_EACH(sample, &profile->samples) {
         if (is_in_doubt(sample) && is_rooted[sample->stack]) {
             sample->end = END_COMPLETE;

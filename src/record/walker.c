@@ -39,12 +39,13 @@ static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThr
     return flags | (walk->end == END_TRUNCATED && !event->stack.bytes.size ? SAMPLE_NO_STACK : 0);
 }
 
-// Where the binary is at hand its unwind data tells a root. Elsewhere the producer's word stands.
+// Where the binary is at hand its unwind data tells a root. Where it is not, the producer's word
+// stands. An address that nothing maps is no root.
 static bool ends_at_root(Walker *walker, const Tracker *tracker, TrackedProcess *process,
                          uint64_t address) {
     const Region *region = address_space_find(&process->space, address);
     if (!region || !region->binary || !region->binary->object)
-        return !region || region->binary;
+        return region && region->binary;
     Registers registers = {.arch = region->binary->object->arch};
     registers_set(&registers, arch_info(registers.arch)->pc, address);
     registers_set(&registers, arch_info(registers.arch)->sp, STACK_PAGE_SIZE);

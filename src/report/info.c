@@ -48,10 +48,11 @@ static void print_recording(const Screen *screen, const Profile *profile) {
                     memory_copy_string(text_of_duration(recording->duration).text));
     print_field(screen, "machine", describe_machine(recording));
     print_field(screen, "source", memory_copy_string(recording->source));
-    print_field(screen, "event",
-                memory_printf("%s, a sample every %s%s", *recording->event ? recording->event : "?",
-                              text_of_weight(profile, recording->interval).text,
-                              recording->wall ? ", on and off the CPU" : ""));
+    if (*recording->event)
+        print_field(screen, "event",
+                    memory_printf("%s, a sample every %s%s", recording->event,
+                                  text_of_weight(profile, recording->interval).text,
+                                  recording->wall ? ", on and off the CPU" : ""));
 }
 
 static void print_health(const Screen *screen, const Profile *profile) {
