@@ -26,8 +26,8 @@ def recording(name: str, cpu_seconds: int) -> Path:
     if not path.exists():
         half = cpu_seconds / 2
         compile_once = f"g++ -std=c++17 -O2 -c {WORKLOADS}/compile.cpp -o /dev/null"
-        script = (f"timeout {half} sh -c 'while {compile_once}; do :; done' & "
-                  f"/usr/bin/python3 {WORKLOADS}/script.py {half}; wait")
+        script = (f"timeout 1h sh -c 'while {compile_once}; do :; done' & "
+                  f"/usr/bin/python3 {WORKLOADS}/script.py {half}; kill $!; wait")
         output_of("perf", "record", "-q", "-e", "cpu-clock", "-F", "999", "-m", "64M",
                   "--call-graph", "dwarf,16384", "-o", f"{path}.part", "--", "sh", "-c", script)
         Path(f"{path}.part").rename(path)
