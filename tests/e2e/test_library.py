@@ -87,6 +87,7 @@ def test_threads_are_clean_under_tsan(build, plugins, pkg_config, scratch):
     library = scratch / "libspoor.so"
     flags = ["-fsanitize=thread", f"-I{ROOT}/include"]
     run("gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", *flags, f"-I{ROOT}/src", "-o", library,
+        "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections",
         *sources, "-liberty", *pkg_config("--static", "--libs-only-l")[1:], timeout=1800)
     flags += ["-g", library]
     # This gcc's TSan cannot cope with the wide address randomisation of newer kernels.

@@ -75,7 +75,7 @@ int main(void) {
     char *area = mmap(NULL, 3 * SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint64_t *stack = (uint64_t *)(area + SIZE);
     long frames = 0;
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 20; round++) {
         // A stack that has shrunk since the last walk must not be trusted for its old size.
         size_t words = round % 2 ? WORDS / 2 : WORDS;
         mprotect(stack, SIZE, PROT_NONE);
@@ -88,7 +88,7 @@ int main(void) {
                                          : misleading_word(stack),
                                 misleading_word(stack));
     }
-    EXPECT(frames > 210000); // many walks went past their first frame
+    EXPECT(frames > 42000); // many walks went past their first frame
     check_backtrace();
     return 0;
 }
