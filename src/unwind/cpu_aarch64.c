@@ -1,9 +1,11 @@
+#include "base/cursor.h"
 #include "unwind/cpu.h"
 
 // mov x8, #SYS_rt_sigreturn; svc #0
 #define SIGNAL_RETURN CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4")
 // The head of a PLT: stp x16, x30, [sp, #-16]!, and four more instructions.
 #define PLT_PUSH CODE("\xf0\x7b\xbf\xa9")
+#define BTI_C CODE("\x5f\x24\x03\xd5")
 
 // Past the siginfo, the ucontext's head and the fault address.
 enum { FRAME_REGISTERS = 128 + 176 + 8, INSTRUCTION_SIZE = 4 };
@@ -19,12 +21,27 @@ static bool recognize_plt_head(const UnwindTables *tables, uint64_t address, Ful
     return false;
 }
 
+// An entry has no CFI and leaves the stack alone: [bti c;] adrp x16; ldr x17, [x16]; add; br x17.
+static bool recognize_plt_entry(const UnwindTables *tables, uint64_t address, FullRule *rule) {
+    int first = code_is_at(tables, address, BTI_C) ? -1 : 0;
+    for (int back = first; back <= 3 && address % INSTRUCTION_SIZE == 0; back++) {
+        Cursor code = cursor_over(tables_bytes_at(tables, address - back * INSTRUCTION_SIZE));
+        if ((cursor_u32(&code) & 0x9f00001f) == 0x90000010 &&
+            (cursor_u32(&code) & 0xffc003ff) == 0xf9400211) {
+            *rule = (FullRule){{{VALUE_IN_REGISTER, AARCH64_SP}}, .return_register = AARCH64_LR};
+            return true;
+        }
+    }
+    return false;
+}
+
 // The vdso's trampoline has no CFI, or in old kernels CFI that skips the interrupted function.
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if (!code_is_at(tables, address + 1, SIGNAL_RETURN) &&
         !code_is_at(tables, address, SIGNAL_RETURN) &&
         !code_is_at(tables, address - INSTRUCTION_SIZE, SIGNAL_RETURN))
-        return recognize_plt_head(tables, address, rule);
+        return recognize_plt_head(tables, address, rule) ||
+               recognize_plt_entry(tables, address, rule);
     uint8_t sigcontext[REGISTER_COUNT];
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         sigcontext[number] = (uint8_t)number;

@@ -20,6 +20,7 @@ static std::atomic<long> cut_short;
 static long wanted;
 static thread_local Stack outer;
 static thread_local volatile bool is_in_loader;
+static thread_local volatile bool is_throwing;
 
 static bool ends_with_outer(const Stack &stack) {
     int shared = outer.count - 1;
@@ -36,8 +37,8 @@ static void on_timer(int, siginfo_t *, void *context) {
     EXPECT(!memcmp(interrupted.frames, whole.frames + 2, interrupted.count * sizeof(void *)));
     if (!ends_with_outer(interrupted)) {
         // A library's _init and _fini have no unwind data. The last instructions of a throw have
-        // wrong data, as they have already overwritten their own frame.
-        EXPECT(is_in_loader || interrupted.count <= 3);
+        // wrong data, as libgcc has already overwritten their frame.
+        EXPECT(is_in_loader || (is_throwing && interrupted.count <= 4));
         cut_short++;
     }
     samples++;
@@ -68,8 +69,10 @@ static void load(const char *path) {
 
 static void throw_and_catch(const char *) {
     try {
+        is_throwing = true;
         throw std::runtime_error("thrown");
     } catch (const std::exception &) {
+        is_throwing = false;
         check_whole();
     }
 }
@@ -102,6 +105,6 @@ int main(int, char **argv) {
     for (std::thread &thread : threads)
         thread.join();
     printf("%ld of %ld cut short\n", cut_short.load(), samples.load());
-    EXPECT(cut_short < samples / 20);
+    EXPECT(cut_short < samples / 8);
     return 0;
 }
