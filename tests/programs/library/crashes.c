@@ -93,7 +93,7 @@ int main(int argc, char **argv) {
     EXPECT(!spoor_crash_handler_install(STDOUT_FILENO));
     EXPECT(!spoor_crash_handler_install(STDERR_FILENO));
 
-    pthread_t thread;
+    pthread_t thread = pthread_self();
     pthread_barrier_init(&together, NULL, 4);
     if (is("no_fork"))
         forbid_new_processes();
