@@ -9,7 +9,7 @@
 #include "base/file.h"
 
 #define READ_SIZE (256 * KIB)
-#define RELEASE_STEP (8 * MIB)
+#define RELEASE_STEP HUGE_PAGE
 
 Error *input_open(Input *input, const char *path) {
     bool is_stdin = strcmp(path, "-") == 0;
@@ -102,4 +102,9 @@ void input_release(Input *input, uint64_t offset) {
     madvise((void *)(input->mapped.data + input->released), offset - input->released,
             MADV_DONTNEED);
     input->released = offset;
+}
+
+void input_revisit(Input *input, const uint8_t *place) {
+    uint64_t offset = (uint64_t)(place - input->mapped.data) / RELEASE_STEP * RELEASE_STEP;
+    input->released = MIN(input->released, offset);
 }

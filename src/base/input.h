@@ -32,3 +32,5 @@ MUST_USE Error *input_peek_rest(Input *input, size_t limit, Bytes *rest);
 // Says that a mapped file's bytes before `offset` will hardly be needed again, which keeps a large
 // file from counting as our memory. They stay readable.
 void input_release(Input *input, uint64_t offset);
+// Says that a mapped file was read at `place` again, so that the next release starts there.
+void input_revisit(Input *input, const uint8_t *place);

@@ -26,9 +26,7 @@ void map_reserve(Map *map, size_t count) {
         capacity *= 2;
     if (capacity == map->capacity)
         return;
-    // Not calloc: probing reads a page before it writes there, which would fault twice.
-    Map grown = {memory_resize(NULL, capacity, sizeof(MapSlot)), map->count, capacity};
-    explicit_bzero(grown.slots, capacity * sizeof(MapSlot));
+    Map grown = {memory_allocate_table(capacity * sizeof(MapSlot)), map->count, capacity};
     for (size_t index = 0; index < map->capacity; index++) {
         if (map->slots[index].value)
             *map_probe(&grown, map->slots[index].key) = map->slots[index];

@@ -43,6 +43,12 @@ static inline MapSlot *map_probe(const Map *map, uint64_t key) {
     return &map->slots[index];
 }
 
+// Lets the cache misses of several look-ups overlap.
+static inline void map_prefetch(const Map *map, uint64_t key) {
+    if (map->capacity)
+        __builtin_prefetch(&map->slots[map_home(map, key)]);
+}
+
 // The key's value, or 0.
 static inline uint64_t map_get(const Map *map, uint64_t key) {
     return map->count ? map_probe(map, key)->value : 0;

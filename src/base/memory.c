@@ -1,9 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 // The top of this thread's chain of guards: control flow, like the call stack that it mirrors.
 static _Thread_local jmp_buf *innermost_guard;
@@ -27,12 +30,33 @@ void memory_exhausted(void) {
     _longjmp(*innermost_guard, 1);
 }
 
+// A huge page spares 511 faults and many TLB misses.
+static void prefer_huge_pages(void *block, size_t size) {
+    // All of the block, since a mapping that was split could no longer grow by mremap.
+    uintptr_t page = (uintptr_t)getpagesize();
+    uintptr_t start = (uintptr_t)block & -page;
+    if (size >= HUGE_PAGE)
+        madvise((void *)start, (uintptr_t)block + malloc_usable_size(block) - start, MADV_HUGEPAGE);
+}
+
 void *memory_allocate(size_t count, size_t size) {
-    return memory_checked(calloc(MAX(count, 1), MAX(size, 1)));
+    void *block = memory_checked(calloc(MAX(count, 1), MAX(size, 1)));
+    prefer_huge_pages(block, count * size);
+    return block;
+}
+
+void *memory_allocate_table(size_t size) {
+    void *table = memory_checked(size >= HUGE_PAGE ? aligned_alloc(HUGE_PAGE, size) : malloc(size));
+    prefer_huge_pages(table, size);
+    // Not calloc: a probe reads a page before it writes there, which would fault twice.
+    explicit_bzero(table, size);
+    return table;
 }
 
 void *memory_resize(void *block, size_t count, size_t size) {
-    return memory_checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+    block = memory_checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+    prefer_huge_pages(block, count * size);
+    return block;
 }
 
 char *memory_copy_string(const char *text) {

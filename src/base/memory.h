@@ -13,10 +13,14 @@
 MUST_USE Error *memory_guard(Error *(*function)(void *context), void *context);
 _Noreturn void memory_exhausted(void);
 
+#define HUGE_PAGE (2 * MIB)
+
 #define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 
 // Zeroed. All of these are released with free().
 ALLOCATES void *memory_allocate(size_t count, size_t size);
+// Zeroed too, for a table that is probed at random and so all of which gets used.
+ALLOCATES void *memory_allocate_table(size_t size);
 ALLOCATES void *memory_resize(void *block, size_t count, size_t size);
 ALLOCATES char *memory_copy_string(const char *text);
 ALLOCATES char *memory_printf(const char *format, ...) PRINTF_LIKE(1, 2);

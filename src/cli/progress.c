@@ -13,11 +13,12 @@ ProgressLine progress_begin(bool wanted) {
                           false};
 }
 
+bool progress_is_due(const ProgressLine *line) {
+    return clock_now() >= line->next_time && tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
 void progress_show(ProgressLine *line, const char *format, ...) {
-    uint64_t now = clock_now();
-    if (now < line->next_time || tcgetpgrp(STDERR_FILENO) != getpgrp())
-        return;
-    *line = (ProgressLine){now + REFRESH, true};
+    *line = (ProgressLine){clock_now() + REFRESH, true};
     char text[80];
     va_list arguments;
     va_start(arguments, format);

@@ -10,5 +10,6 @@ typedef struct {
 } ProgressLine;
 
 ProgressLine progress_begin(bool wanted);
+bool progress_is_due(const ProgressLine *line);
 void progress_show(ProgressLine *line, const char *format, ...) PRINTF_LIKE(2, 3);
 void progress_clear(ProgressLine *line);

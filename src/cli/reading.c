@@ -21,6 +21,8 @@ Error *cli_profile_operand(char **operands, int *status, const char **path) {
 }
 
 static void show_progress(void *line, double fraction, const Health *health) {
+    if (!progress_is_due(line))
+        return;
     ShortText samples = text_of_count(health->samples);
     if (fraction > 0)
         progress_show(line, "spoor: reading, %.0f%%, %s samples", 100 * fraction, samples.text);

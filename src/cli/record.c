@@ -29,9 +29,10 @@ static const Option options[] = {
 };
 
 static void show_progress(void *line, const Profile *profile) {
-    progress_show(line, "spoor: recording, %s, %s samples",
-                  text_of_duration(clock_now() - profile->recording.start_time).text,
-                  text_of_count(profile->health.samples).text);
+    if (progress_is_due(line))
+        progress_show(line, "spoor: recording, %s, %s samples",
+                      text_of_duration(clock_now() - profile->recording.start_time).text,
+                      text_of_count(profile->health.samples).text);
 }
 
 static Error *check(Settings *settings, char **command) {

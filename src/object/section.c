@@ -18,7 +18,6 @@ enum { METHOD_ZLIB = 1, METHOD_ZSTD = 2 };
 #define ALWAYS_ALLOWED (64 * MIB)
 // Deflate stops short of a full buffer by less than its longest unit, a stored block.
 #define DEFLATE_SLACK (64 * KIB)
-#define HUGE_PAGE (2 * MIB)
 
 static uint64_t size_limit(Bytes stored) {
     return MAX(ALWAYS_ALLOWED, MAX_RATIO * (uint64_t)stored.size);

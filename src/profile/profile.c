@@ -106,10 +106,27 @@ static bool frame_matches(const void *context, uint64_t id) {
     return memcmp(&wanted->profile->frames.items[id], wanted->row, sizeof(Frame)) == 0;
 }
 
+// Nearly every frame fits in its key, which spares the look-up a second cache miss, at its row.
+// The keys of the rest are hashes, and have the top bit set.
+static inline uint64_t frame_key(const Frame *frame) {
+    enum { ADDRESS_BITS = 42, MODULE_BITS = 63 - ADDRESS_BITS };
+    uint64_t address =
+        frame->address + (UINT64_C(1) << (ADDRESS_BITS - 1)); // kernel's are negative
+    if (LIKELY(!(address >> ADDRESS_BITS) && !(frame->module >> MODULE_BITS) && !frame->variant))
+        return (uint64_t)frame->module << ADDRESS_BITS | address;
+    return hash_pair(frame->address, pair_key(frame->module, frame->variant)) >> 2 | UINT64_C(1)
+                                                                                         << 63;
+}
+
 static inline uint64_t *frame_slot(Profile *profile, const Frame *frame) {
-    return map_at_hashed(&profile->index.frames,
-                         hash_pair(frame->address, pair_key(frame->module, frame->variant)),
-                         frame_matches, &(Wanted){profile, frame});
+    uint64_t key = frame_key(frame);
+    if (LIKELY(!(key >> 63)))
+        return map_at(&profile->index.frames, key);
+    return map_at_hashed(&profile->index.frames, key, frame_matches, &(Wanted){profile, frame});
+}
+
+void profile_expect_frame(const Profile *profile, Frame frame) {
+    map_prefetch(&profile->index.frames, frame_key(&frame));
 }
 
 uint32_t profile_intern_frame(Profile *profile, Frame frame) {
@@ -123,18 +140,28 @@ uint32_t profile_intern_frame(Profile *profile, Frame frame) {
     return (uint32_t)*id;
 }
 
+// A new stack is a run of nodes, each the first callee of the one before. Those are found by their
+// place, and the index has only the nodes at which a stack branches off.
 uint32_t profile_intern_stack(Profile *profile, uint32_t caller, uint32_t frame) {
     Map *index = &profile->index.stacks;
     for (size_t *next = &profile->index.stacks_indexed; *next < profile->stacks.count; ++*next) {
         StackNode node = profile->stacks.items[*next];
-        *map_at(index, pair_key(node.caller, node.frame)) = *next;
+        if (node.caller + 1 != *next)
+            *map_at(index, pair_key(node.caller, node.frame)) = *next;
     }
-    uint64_t *id = map_at(index, pair_key(caller, frame));
-    if (!*id) {
-        *id = VECTOR_PUSH(&profile->stacks, (StackNode){caller, frame});
-        profile->index.stacks_indexed++;
+    uint32_t fresh = (uint32_t)profile->stacks.count;
+    if (caller + 1 != fresh) {
+        StackNode follower = profile->stacks.items[caller + 1];
+        if (follower.caller == caller && follower.frame == frame)
+            return caller + 1;
+        uint64_t *id = map_at(index, pair_key(caller, frame));
+        if (*id)
+            return (uint32_t)*id;
+        *id = fresh;
     }
-    return (uint32_t)*id;
+    VECTOR_PUSH(&profile->stacks, (StackNode){caller, frame});
+    profile->index.stacks_indexed++;
+    return fresh;
 }
 
 StackNode *profile_take_stacks(Profile *profile) {

@@ -151,6 +151,8 @@ uint32_t profile_add_thread(Profile *profile, Thread thread);
 uint32_t profile_intern_module(Profile *profile, Module module);
 uint32_t profile_intern_frame(Profile *profile, Frame frame);
 uint32_t profile_intern_stack(Profile *profile, uint32_t caller, uint32_t frame);
+// A hint that this frame will soon be interned.
+void profile_expect_frame(const Profile *profile, Frame frame);
 // Empties the trie, for one who then gives every sample a new stack. The caller frees the old
 // nodes.
 ALLOCATES StackNode *profile_take_stacks(Profile *profile);

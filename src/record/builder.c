@@ -25,6 +25,11 @@ void builder_begin(Builder *builder, Part *part) {
     builder->last_variant = VARIANT_FIRST_FREE;
 }
 
+void builder_deinit(Builder *builder) {
+    name_source_release(TAKE(builder->kernel_names));
+    VECTOR_FREE(&builder->located);
+}
+
 void builder_release_thread(void *attachment) {
     ThreadStack *stack = attachment;
     VECTOR_FREE(&stack->levels);
@@ -96,10 +101,17 @@ static void note_mapping(Builder *builder, const TrackedProcess *process, Region
                           region->offset, region->code.bias, region->time});
 }
 
+// What a level of the stack turned out to be, on its way to the profile.
+struct Located {
+    Frame frame;
+    NameSource *names;
+    const char *problem;
+};
+
 // Asks for the frame's name if it is new.
-static inline uint32_t intern(Builder *builder, Frame frame, NameSource *source,
-                              const char *problem, uint64_t time) {
+static inline uint32_t intern(Builder *builder, const Located *located, uint64_t time) {
     Part *part = builder->part;
+    Frame frame = located->frame;
     size_t known = part->profile->frames.count;
     uint32_t id = profile_intern_frame(part->profile, frame);
     if (id < known)
@@ -108,15 +120,15 @@ static inline uint32_t intern(Builder *builder, Frame frame, NameSource *source,
         VECTOR_PUSH(&part->signal_frames, id);
         VECTOR_PUSH(&part->signal_frames, frame.module);
     } else {
-        name_request_add(part_request(part, frame.module, source, problem), id,
+        name_request_add(part_request(part, frame.module, located->names, located->problem), id,
                          (NameQuery){frame.address, time});
     }
     return id;
 }
 
-// `*is_timed` is set for a frame whose name depends on the moment.
-static uint32_t frame_of(Builder *builder, TrackedProcess *process, const Level *level,
-                         uint64_t time, bool *is_timed) {
+// `*region` is that of the level before, which is mostly this one's too.
+static inline Located locate(Builder *builder, TrackedProcess *process, const Level *level,
+                             Region **region) {
     Frame frame = {level->address, 0,
                    level->kind == LEVEL_SIGNAL_RETURN ? VARIANT_SIGNAL_RETURN : VARIANT_PLAIN};
     if (level->kind == LEVEL_KERNEL) {
@@ -124,28 +136,52 @@ static uint32_t frame_of(Builder *builder, TrackedProcess *process, const Level 
             builder->kernel_module = profile_add_module(
                 builder->part->profile, (Module){"[kernel]", builder->kernel_id, MODULE_KERNEL});
         frame.module = builder->kernel_module;
-        return intern(builder, frame, builder->kernel_names, NULL, time);
+        return (Located){frame, builder->kernel_names};
     }
-    Region *region = address_space_find(&process->space, level->address);
-    if (UNLIKELY(!region)) {
+    if (!*region || level->address < (*region)->code.start || level->address >= (*region)->code.end)
+        *region = address_space_find(&process->space, level->address);
+    if (UNLIKELY(!*region)) {
         frame.module = module_once(builder, &builder->unknown_module, (Module){"[unknown]"});
-        return intern(builder, frame, NULL, "none, as no mapping is known at these addresses", 0);
+        return (Located){frame, NULL, "none, as no mapping is known at these addresses"};
     }
-    Binary *binary = region->binary;
-    frame.address -= region->code.bias;
+    Binary *binary = (*region)->binary;
+    frame.address -= (*region)->code.bias;
     frame.module = binary ? module_of_binary(builder, binary)
                           : module_once(builder, &process->noted.jit_module,
                                         (Module){"[jit]", .kind = MODULE_JIT});
-    if (UNLIKELY(region->noted != builder->part->serial))
-        note_mapping(builder, process, region, frame.module);
+    if (UNLIKELY((*region)->noted != builder->part->serial))
+        note_mapping(builder, process, *region, frame.module);
     if (binary)
-        return intern(builder, frame, binary->names, binary->problem, 0);
+        return (Located){frame, binary->names, binary->problem};
     // A jitdump tells which code had the address when, but is written too late to be asked now.
-    if (process->has_jitdump) {
+    if (process->has_jitdump)
         frame.variant = builder->last_variant++;
-        *is_timed = true;
+    return (Located){frame, process->jit_names};
+}
+
+// Gives nodes to the levels that have none. It takes two passes, so that cache misses overlap.
+static uint32_t add_levels(Builder *builder, TrackedProcess *process, ThreadStack *stack,
+                           ThreadState state, uint64_t time) {
+    Profile *profile = builder->part->profile;
+    Level *levels = stack->levels.items;
+    size_t first = stack->valid;
+    VECTOR_RESERVE(&builder->located, stack->levels.count);
+    Located *located = builder->located.items;
+    Region *region = NULL;
+    for (size_t depth = first; depth < stack->levels.count; depth++) {
+        located[depth] = locate(builder, process, &levels[depth], &region);
+        profile_expect_frame(profile, located[depth].frame);
     }
-    return intern(builder, frame, process->jit_names, NULL, time);
+    uint32_t node = first ? levels[first - 1].node : 0;
+    for (size_t depth = first; depth < stack->levels.count; depth++) {
+        node = levels[depth].node =
+            profile_intern_stack(profile, node, intern(builder, &located[depth], time));
+        // Such a frame holds for this moment only, unless the thread is asleep in it.
+        bool is_timed =
+            located[depth].frame.variant >= VARIANT_FIRST_FREE && state == STATE_RUNNING;
+        stack->valid += stack->valid == depth && !is_timed;
+    }
+    return node;
 }
 
 // Rows change only with a sample, so the new name that an exec shows first never reaches them.
@@ -177,15 +213,7 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         stack->layout = process->layout;
         stack->valid = 0;
     }
-    Level *levels = stack->levels.items;
-    uint32_t node = stack->valid ? levels[stack->valid - 1].node : 0;
-    bool is_timed = false;
-    for (size_t depth = stack->valid; depth < stack->levels.count; depth++) {
-        uint32_t frame = frame_of(builder, process, &levels[depth], time, &is_timed);
-        node = levels[depth].node = profile_intern_stack(profile, node, frame);
-        // A thread that sleeps cannot have its code replaced under it.
-        stack->valid += !is_timed || event->state != STATE_RUNNING;
-    }
+    uint32_t node = add_levels(builder, process, stack, event->state, time);
     profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,
                                          (uint8_t)event->state, stack->end, stack->flags});
 }

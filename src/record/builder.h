@@ -5,12 +5,15 @@
 #include "record/part.h"
 #include "source/source.h"
 
+typedef struct Located Located;
+
 typedef struct {
     Part *part;
     NameSource *kernel_names;
     BuildId kernel_id;
     uint32_t kernel_module, unknown_module; // in the present part, or 0
     uint32_t last_variant;
+    VECTOR(Located) located; // room for one stack
 } Builder;
 
 // A sampled stack: the user frames, innermost first, and the kernel's that they called.
@@ -24,6 +27,7 @@ typedef struct {
 
 // Rows go to `part` from now on.
 void builder_begin(Builder *builder, Part *part);
+void builder_deinit(Builder *builder);
 
 // Makes this the thread's present stack. That adds nothing to the profile yet.
 void builder_set_stack(TrackedThread *thread, const SampledStack *stack);

@@ -120,7 +120,7 @@ void pipeline_destroy(Pipeline *pipeline) {
     worker_destroy(pipeline->namer); // first, as it gives jobs to the writer
     worker_destroy(pipeline->writer);
     part_destroy(pipeline->part);
-    name_source_release(pipeline->builder.kernel_names);
+    builder_deinit(&pipeline->builder);
     walker_deinit(&pipeline->walker);
     tracker_deinit(&pipeline->tracker);
     finder_release(pipeline->options.finder);

@@ -18,8 +18,8 @@ enum { RECORDS_PER_POLL = 256, PIPE_HEADER_SIZE = 16, MAX_STREAMS = 4096 };
 // Where perf marks no rounds, records wait for their turn until this many are waiting.
 #define MOST_WAITING ((size_t)1 << 20)
 #define MOST_HELD (512 * MIB)
-// A mapped file's pages are given back this far behind the reading, where few records still wait.
-#define RELEASE_LAG (16 * MIB)
+// A mapped file's pages are given back after this much was read or delivered.
+#define MOST_TOUCHED (32 * MIB)
 #define PIPED_FILE_LIMIT (16384 * MIB)
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     VECTOR(Stream) streams;
     OrderQueue queue;
     uint64_t latest_time, round_time; // the highest seen, and that as of the last round's end
-    uint64_t total_size;
+    uint64_t total_size, touched;
     bool has_chosen;
     bool is_unfinished; // perf did not get to write the end of the file
 } PerfData;
@@ -47,8 +47,9 @@ bool perf_data_recognize(Bytes start) {
                                   memcmp(start.data, PERF_DATA_SWAPPED_MAGIC, size) == 0);
 }
 
+// A waiting record's tag is its block, or else the number of its mapped stream, made odd.
 static RecordBlock *block_of(const OrderItem *item) {
-    return (RecordBlock *)(uintptr_t)item->tag;
+    return item->tag & 1 ? NULL : (RecordBlock *)(uintptr_t)item->tag;
 }
 
 static void destroy(Source *source) {
@@ -139,11 +140,24 @@ static struct perf_event_header header_at(const void *record) {
     return header;
 }
 
+static void touch(PerfData *file, size_t size) {
+    file->touched += size;
+    if (file->touched < MOST_TOUCHED)
+        return;
+    file->touched = 0;
+    VECTOR_FOR_EACH(stream, &file->streams)
+        input_release(stream->reader.input, stream->reader.input->offset);
+}
+
 static bool deliver_next(PerfData *file, uint64_t limit, const EventSink *sink) {
     OrderItem item;
     if (!order_pop(&file->queue, limit, &item))
         return false;
-    deliver(file, (Bytes){item.pointer, header_at(item.pointer).size}, sink);
+    Bytes record = {item.pointer, header_at(item.pointer).size};
+    deliver(file, record, sink);
+    touch(file, record.size);
+    if (!block_of(&item))
+        input_revisit(file->streams.items[item.tag >> 1].reader.input, record.data);
     record_block_release(block_of(&item));
     return true;
 }
@@ -161,6 +175,7 @@ static Error *take_tool_record(PerfData *file, Bytes record, const EventSink *si
 static Error *take_record(PerfData *file, Stream *stream, StoredRecord record,
                           const EventSink *sink) {
     uint32_t type = header_at(record.bytes.data).type;
+    touch(file, record.bytes.size);
     Error *error = type >= PERF_TOOL_ATTR ? take_tool_record(file, record.bytes, sink)
                    : file->has_chosen     ? NULL
                                           : choose_event(file);
@@ -173,7 +188,9 @@ static Error *take_record(PerfData *file, Stream *stream, StoredRecord record,
     uint64_t time = perf_record_time(&origin->layout, record.bytes);
     stream->latest_time = MAX(stream->latest_time, time);
     file->latest_time = MAX(file->latest_time, time);
-    order_push(&file->queue, time, record.bytes.data, (uintptr_t)record.block);
+    order_push(&file->queue, time, record.bytes.data,
+               record.block ? (uintptr_t)record.block
+                            : (uint64_t)(stream - file->streams.items) << 1 | 1);
     while ((order_count(&file->queue) > MOST_WAITING ||
             stream->reader.held > MAX(MOST_HELD / file->streams.count, 8 * MIB)) &&
            deliver_next(file, UINT64_MAX, sink))
@@ -205,19 +222,6 @@ static Stream *next_stream(PerfData *file) {
     return next;
 }
 
-static void release_pages(PerfData *file) {
-    VECTOR_FOR_EACH(stream, &file->streams) {
-        Input *input = stream->reader.input;
-        if (stream->reader.state == RECORDS_OPEN) {
-            input_release(input, input->offset - MIN(input->offset, RELEASE_LAG));
-        } else {
-            // Its records waited for the end, and are touched a second time as they are delivered.
-            input->released = 0;
-            input_release(input, input->offset);
-        }
-    }
-}
-
 static Error *poll_file(Source *source, const EventSink *sink, UNUSED int wake_fd,
                         UNUSED uint64_t deadline) {
     PerfData *file = CONTAINER_OF(source, PerfData, source);
@@ -234,7 +238,6 @@ static Error *poll_file(Source *source, const EventSink *sink, UNUSED int wake_f
         TRY(choose_event(file));
     for (int count = 0; !stream && !source->ended && count < 4 * RECORDS_PER_POLL; count++)
         source->ended = !deliver_next(file, UINT64_MAX, sink);
-    release_pages(file);
     return NULL;
 }
 
