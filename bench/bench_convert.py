@@ -16,7 +16,8 @@ def samply() -> Path:
     if not program.exists():
         if not shutil.which("micromamba"):
             raise SystemExit("samply is installed with micromamba, which is not on the PATH")
-        output_of("micromamba", "create", "-y", "-p", WORK / "samply", "-c", "conda-forge", "samply")
+        output_of("micromamba", "create", "-y", "-p", WORK / "samply", "-c", "conda-forge",
+                  "samply")
     return program
 
 

@@ -7,8 +7,8 @@
  * @returns {Tree}
  */
 function grow(depth) {
-  const children = depth ? [grow(depth - 1), grow(depth - 1)] : [];
-  return { name: `node ${Math.random()}`, children };
+    const children = depth ? [grow(depth - 1), grow(depth - 1)] : [];
+    return { name: `node ${Math.random()}`, children };
 }
 
 /**
@@ -16,10 +16,10 @@ function grow(depth) {
  * @returns {string[]}
  */
 function names(tree) {
-  return [tree.name.replace(/\d{3}/g, "x"), ...tree.children.flatMap(names)];
+    return [tree.name.replace(/\d{3}/g, "x"), ...tree.children.flatMap(names)];
 }
 
-for (const until = Date.now() + 3000; Date.now() < until; ) {
-  const sorted = names(JSON.parse(JSON.stringify(grow(11)))).sort((a, b) => a.length - b.length);
-  new Map(sorted.map((name, index) => [name, index])).clear();
+for (const until = Date.now() + 3000; Date.now() < until;) {
+    const sorted = names(JSON.parse(JSON.stringify(grow(11)))).sort((a, b) => a.length - b.length);
+    new Map(sorted.map((name, index) => [name, index])).clear();
 }

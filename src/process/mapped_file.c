@@ -106,6 +106,7 @@ static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) 
             code = mapping;
     }
     SCOPED_VECTOR Buffer image = {0};
+    VECTOR_RESERVE(&image, SELFMAG);
     uint64_t base = 0;
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         size_t size = mapping->end - mapping->start;

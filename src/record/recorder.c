@@ -89,7 +89,7 @@ static Error *record(void *context) {
         if (step.ended || (step.signal && step.signal != SIGWINCH && !session_has_command(session)))
             return NULL;
         uint64_t now = clock_now();
-        if (now >= rotation) {
+        if (period && now >= rotation) {
             TRY(rotate(recorder));
             rotation += ((now - rotation) / period + 1) * period;
         }

@@ -19,7 +19,7 @@ typedef struct {
     void (*destroy)(Source *source);
     // Optional, for a file that carries names of its own: puts them on the finished profile.
     void (*add_names)(Source *source, Profile *profile);
-// Optional, for a live source: delivers the time that sleeping threads have gathered.
+    // Optional, for a live source: delivers the time that sleeping threads have gathered.
     void (*catch_up)(Source *source, const EventSink *sink);
 } SourceOps;
 

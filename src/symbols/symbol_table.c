@@ -121,9 +121,11 @@ static Symbol choose_name(const SymbolTable *table, const RangeIndex *index, con
         return symbol;
     }
     Alias aliases[MAX_ALIASES];
-    size_t count = 0;
+    aliases[0] = alias_of(table, last);
+    size_t count = 1;
     const Alias *best = aliases;
-    for (const Range *range = last; range && range->start == last->start && count < MAX_ALIASES;
+    for (const Range *range = range_index_next(index, last, address);
+         range && range->start == last->start && count < MAX_ALIASES;
          range = range_index_next(index, range, address)) {
         aliases[count] = alias_of(table, range);
         if (is_better(&aliases[count], best))

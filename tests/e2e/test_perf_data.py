@@ -47,7 +47,8 @@ def test_pipe_mode_reads_the_same_from_a_pipe_and_a_file(build, perf, scratch, f
 def test_a_file_reads_the_same_through_a_pipe_and_after_conversion(build, perf, scratch):
     path = perf(*DWARF, "--", build("split.c"), 0.3)
     direct = spoor("export", path, "-f", "folded", text=False).stdout
-    assert spoor("export", "-", "-f", "folded", input=path.read_bytes(), text=False).stdout == direct
+    piped = spoor("export", "-", "-f", "folded", input=path.read_bytes(), text=False).stdout
+    assert piped == direct
     spoor("export", path, "-o", scratch / "converted.spoor")
     assert spoor("export", scratch / "converted.spoor", "-f", "folded", text=False).stdout == direct
 

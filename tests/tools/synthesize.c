@@ -36,7 +36,7 @@ static void add_code(Plan *plan) {
         profile_add_module(profile, (Module){text, id, MODULE_FILE});
     }
     for (uint32_t index = 0; index < FUNCTIONS; index++) {
-        Function function = {.module = 1 + index % (uint32_t)plan->mappings,
+        Function function = {.module = 1 + index % (uint32_t)MAX(plan->mappings, 1),
                              .line = 10 * index + 1};
         snprintf(text, sizeof text, "part%u::Stage%u::step_%u(int)", index % 7, index / 20, index);
         function.name = strings_intern(&names->text, text);
@@ -65,7 +65,7 @@ static void add_threads(Plan *plan) {
     }
     for (uint32_t index = 0; index < plan->threads; index++) {
         snprintf(name, sizeof name, "worker%u", index);
-        profile_add_thread(profile, (Thread){1 + index % (uint32_t)plan->processes,
+        profile_add_thread(profile, (Thread){1 + index % (uint32_t)MAX(plan->processes, 1),
                                              1000000 + (int32_t)index, name});
     }
 }
