@@ -7,6 +7,7 @@
 
 // Enough of a perf sample to hold its time.
 enum { SAMPLE_PREFIX = 64 };
+enum { PREFETCHED_LINES = 8 };
 
 static size_t page_size(void) {
     return (size_t)getpagesize();
@@ -101,6 +102,10 @@ static Bytes take_record(RingSet *set, Ring *ring, size_t size) {
                        ? perf_bytes(set, ring, size)
                        : (Bytes){(const uint8_t *)next_header(ring) + BPF_RINGBUF_HDR_SZ, size};
     ring->at += ring->layout ? size : (BPF_RINGBUF_HDR_SZ + size + 7) / 8 * 8;
+    // Another CPU wrote the next record; its header and registers can arrive while this one is
+    // used.
+    for (size_t line = 0; ring->at < ring->end && line < PREFETCHED_LINES; line++)
+        __builtin_prefetch((const uint8_t *)next_header(ring) + 64 * line);
     return record;
 }
 

@@ -20,9 +20,9 @@ static void make_room(UnwindCache *cache) {
         return;
     }
     cache->table += size;
-    cache->bits += 2;
+    cache->bits++;
     // A fresh page that is read before it is written faults twice.
-    memset(cache->table, 0, 4 * size * sizeof *old);
+    memset(cache->table, 0, 2 * size * sizeof *old);
     for (size_t index = 0; index < size; index++) {
         if (old[index].key)
             *cache_probe(cache, old[index].key) = old[index];
@@ -30,7 +30,7 @@ static void make_room(UnwindCache *cache) {
 }
 
 void cache_put(UnwindCache *cache, uint64_t key, CompactRule rule) {
-    if (++cache->count > (size_t)1 << (cache->bits - 1))
+    if (++cache->count > (size_t)5 << (cache->bits - 3))
         make_room(cache);
     *cache_probe(cache, key) = (CacheSlot){key, rule};
 }

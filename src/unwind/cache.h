@@ -8,10 +8,10 @@ typedef struct {
     CompactRule rule;
 } CacheSlot;
 
-// The table moves on to one four times as large when it is half full, so that a short run touches
-// few pages. The largest is emptied instead.
+// The table moves on to one twice as large when it is five eighths full, so that it takes as few
+// pages and cache lines as it can. The largest is emptied instead.
 enum { CACHE_FIRST_BITS = 10, CACHE_LAST_BITS = 18, FULL_RULE_BITS = 9 };
-enum { CACHE_SLOTS = (4 << CACHE_LAST_BITS) / 3 };
+enum { CACHE_SLOTS = 2 << CACHE_LAST_BITS };
 
 struct UnwindCache {
     CacheSlot *table;

@@ -144,7 +144,7 @@ bool fde_next(const FrameSection *section, uint64_t *next, uint64_t *offset, Fde
     return false;
 }
 
-static FdeIndexEntry index_entry(const FrameSection *section, size_t number) {
+static inline FdeIndexEntry index_entry(const FrameSection *section, size_t number) {
     if (section->index)
         return section->index[number];
     int32_t pair[2];
@@ -159,6 +159,15 @@ static bool find_in_section(const FrameSection *section, uint64_t address, Fde *
     if (!count)
         return false;
     size_t first = 0;
+    // A large table is cold, and seven probes at once cost hardly more than one.
+    enum { WAYS = 8 };
+    for (size_t step; (step = count / WAYS);) {
+        size_t passed = 0;
+        for (size_t way = 1; way < WAYS; way++)
+            passed += index_entry(section, first + way * step).start <= address;
+        first += passed * step;
+        count = passed == WAYS - 1 ? count - passed * step : step;
+    }
     for (; count > 1; count -= count / 2)
         first += index_entry(section, first + count / 2).start <= address ? count / 2 : 0;
     Entry entry;

@@ -17,7 +17,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 // An eighth of a second of 32 KiB stacks.
 #define RING_BYTES_PER_HERTZ (4 * KIB)
-#define LEAST_RING (4 * MIB)
+#define LEAST_RING (8 * MIB)
 #define CPU_RING_LIMIT (16 * MIB)
 #define ALL_RINGS_LIMIT (256 * MIB)
 #define VERIFIER_LOG_SIZE (64 * KIB)
