@@ -60,7 +60,7 @@ lint: checked
 	@scripts/install-packages lint
 	scripts/lint
 
-# FUZZ="NAME SECONDS" explores; the default is a fixed run that always gives the same result.
+# FUZZ="NAME SECONDS" explores; the default is a short run from a fixed seed.
 FUZZ ?= --runs 20000
 fuzz: all
 	@scripts/install-packages test

@@ -7,7 +7,8 @@
 enum {
     MAGIC_SIZE = sizeof MAGIC - 1,
     VERSION = 1,
-    COMPRESSION_LEVEL = 1, // the columns have few repeats, and higher levels gain under 3%
+    COMPRESSION_LEVEL = 1, // the columns have few repeats; their entropy coding is what counts
+    HASH_BITS = 12,        // a table that stays in the CPU's cache
     // A writer pads a chunk that shrinks more, so a reader's memory is bounded by the file's size.
     MAX_EXPANSION = 256,
     // A column this long repays a zstd block, and so entropy tables, of its own.
@@ -75,6 +76,7 @@ Error *chunk_writer_write(ChunkWriter *writer, const Chunk *chunk) {
     if (!writer->compressor) {
         writer->compressor = memory_checked(ZSTD_createCCtx());
         ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_hashLog, HASH_BITS);
         ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
         buffer_text(&out, MAGIC);
         buffer_u32(&out, VERSION);
