@@ -40,7 +40,7 @@ test: sanitized
 
 # build/aarch64/spoor. Its libraries are unpacked beside the guests' kernels.
 aarch64:
-	@scripts/install-packages build vm
+	@scripts/install-packages build test vm
 	@scripts/unpack-debian build/vm/aarch64 arm64 $$(grep -e '-dev$$' packaging/build-packages.txt) \
 		libgcc-12-dev busybox-static linux-perf linux-image-arm64 linux-image-arm64-16k/backports
 	@cmake -S . -B build/aarch64 -G Ninja -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake \
