@@ -38,8 +38,7 @@ static void read_sections(Object *object, Elf *elf) {
                            .info = header.sh_info,
                            .flags = header.sh_flags,
                            .address = header.sh_addr,
-                           .size = header.sh_size,
-                           .entry_size = header.sh_entsize};
+                           .size = header.sh_size};
         if (header.sh_type != SHT_NOBITS)
             section.bytes = bytes_slice(object->image, header.sh_offset, header.sh_size);
         if (header.sh_type == SHT_NOTE)

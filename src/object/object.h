@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const char *name;
     uint32_t type, link, info;
-    uint64_t flags, address, size, entry_size;
+    uint64_t flags, address, size;
     Bytes bytes; // as stored, so maybe compressed; empty for SHT_NOBITS
 } Section;
 

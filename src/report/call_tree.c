@@ -71,7 +71,6 @@ static int compare_siblings(const void *left, const void *right) {
 
 void call_tree_end(CallTree *tree) {
     map_deinit(&tree->children);
-    tree->children = (Map){0};
     CallNode *nodes = tree->nodes.items;
     VECTOR_FOR_EACH(node, &tree->nodes)
         node->first_child = 0;

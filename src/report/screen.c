@@ -11,8 +11,8 @@
 // A longer name is easier to read simplified, even where it would fit.
 enum { COMFORTABLE_NAME = 48, USUAL_WIDTH = 80, USUAL_HEIGHT = 24 };
 
-static const Glyphs unicode = {"├ ", "└ ", "│ ", "  ", "…", "<…>", " › ", "█"};
-static const Glyphs ascii = {"+ ", "` ", "| ", "  ", "..", "<>", " > ", "#"};
+static const Glyphs unicode = {"├ ", "└ ", "│ ", "  ", "…", "<…>", " › "};
+static const Glyphs ascii = {"+ ", "` ", "| ", "  ", "..", "<>", " > "};
 
 static bool is_set(const char *variable) {
     const char *value = getenv(variable);

@@ -19,7 +19,7 @@ typedef enum {
 // Those of a tree are all equally wide.
 typedef struct {
     const char *branch, *last_branch, *trunk, *gap;
-    const char *ellipsis, *template_arguments, *calls, *bar;
+    const char *ellipsis, *template_arguments, *calls;
 } Glyphs;
 
 #define UNLIMITED_WIDTH (SIZE_MAX / 2)

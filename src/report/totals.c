@@ -12,7 +12,7 @@ typedef struct {
     uint32_t *times_on_stack; // by key
 } Walk;
 
-void tally_add(Tally *tally, const Tally *more) {
+static void tally_add(Tally *tally, const Tally *more) {
     tally->weight += more->weight;
     for (size_t state = 0; state < STATE_COUNT; state++)
         tally->by_state[state] += more->by_state[state];
@@ -96,7 +96,8 @@ Totals totals_by_function(const Profile *profile, const uint32_t *key_of_functio
     return totals_by_call(profile, keys, key_count);
 }
 
-Totals totals_by_thread(const Profile *profile, const uint32_t *key_of_thread, size_t key_count) {
+static Totals totals_by_thread(const Profile *profile, const uint32_t *key_of_thread,
+                               size_t key_count) {
     Totals totals = empty_totals(key_count);
     VECTOR_FOR_EACH(sample, &profile->samples)
         tally_sample(&totals.items[key_of_thread[sample->thread]].self, sample);

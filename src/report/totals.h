@@ -18,15 +18,12 @@ typedef struct {
 
 typedef VECTOR(Total) Totals;
 
-void tally_add(Tally *tally, const Tally *more);
-
 // These give a row for each key below `key_count`, in order.
 // `key_of_call` is by index in Names.calls. Calls of key 0 are left out, and row 0 instead has the
 // samples with no stack.
 Totals totals_by_call(const Profile *profile, const uint32_t *key_of_call, size_t key_count);
 Totals totals_by_function(const Profile *profile, const uint32_t *key_of_function,
                           size_t key_count);
-Totals totals_by_thread(const Profile *profile, const uint32_t *key_of_thread, size_t key_count);
 
 typedef enum {
     BY_FUNCTION,
@@ -35,7 +32,6 @@ typedef enum {
     BY_PROCESS,
     BY_THREAD,
     BY_CGROUP,
-    GROUPING_COUNT
 } Grouping;
 typedef enum { ORDER_SELF, ORDER_TOTAL } TotalsOrder;
 

@@ -70,7 +70,8 @@ static bool holds(Window window, uint64_t low, uint64_t high) {
     return window.low <= low && high <= window.high;
 }
 
-bool window_reach(Window *window, uint64_t low, uint64_t high) {
+// Grows or moves the window so that it holds [low, high), which is at most a page long.
+static bool window_reach(Window *window, uint64_t low, uint64_t high) {
     if (low >= high)
         return false;
     if (holds(*window, low, high))

@@ -71,6 +71,16 @@ static struct perf_event_attr switch_trigger(const SamplingOptions *options, int
     return attr;
 }
 
+// The bytes of one CPU's rings.
+static size_t ring_bytes(const Streams *streams) {
+    size_t total = 0;
+    for (StreamKind kind = 0; kind < STREAM_COUNT; kind++) {
+        if (streams->of[kind].ring_size)
+            total += streams->of[kind].ring_size + (size_t)getpagesize();
+    }
+    return total;
+}
+
 void streams_plan(Streams *streams, const SamplingOptions *options, int program) {
     streams->of[STREAM_SIDE_BAND] = side_band(streams);
     streams->of[STREAM_SAMPLES] = stacks(streams, options, &streams->event.attr, program);
@@ -96,18 +106,8 @@ void streams_plan(Streams *streams, const SamplingOptions *options, int program)
         stream->layout = perf_layout(attr, ARCH_HOST);
     }
     size_t budget = MIN(perf_ring_budget(streams->online.count), ALL_RINGS_LIMIT);
-    while (streams_ring_bytes(streams) * streams->online.count > budget &&
-           streams_shrink_a_ring(streams)) {
+    while (ring_bytes(streams) * streams->online.count > budget && streams_shrink_a_ring(streams)) {
     }
-}
-
-size_t streams_ring_bytes(const Streams *streams) {
-    size_t total = 0;
-    for (StreamKind kind = 0; kind < STREAM_COUNT; kind++) {
-        if (streams->of[kind].ring_size)
-            total += streams->of[kind].ring_size + (size_t)getpagesize();
-    }
-    return total;
 }
 
 bool streams_shrink_a_ring(Streams *streams) {
