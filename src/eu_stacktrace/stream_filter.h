@@ -12,7 +12,7 @@ typedef struct {
     const char *path; // of the output
     bool keep_old;    // gmon files
     PipelineOptions pipeline;
-    Tally tally;
+    SampleTally tally;
     Output output;
     Profile *profile; // once it is done, for its notes
 } StreamFilter;

@@ -21,17 +21,17 @@ static Method method_of(const UnwindResult *walk, size_t index) {
                                                                             : METHOD_CFI;
 }
 
-static const char *name_of(const Tally *tally, pid_t pid) {
+static const char *name_of(const SampleTally *tally, pid_t pid) {
     const char *name = map_get_pointer(&tally->name_of_pid, (uint32_t)pid);
     return name && *name ? name : "<unknown>";
 }
 
-static void set_name(Tally *tally, pid_t pid, const char *name) {
+static void set_name(SampleTally *tally, pid_t pid, const char *name) {
     SCOPED_FREE char *clean = text_clean(name);
     map_put_pointer(&tally->name_of_pid, (uint32_t)pid, strings_keep(&tally->names, clean));
 }
 
-static void count_sample(Tally *tally, const Event *event, const UnwindResult *walk) {
+static void count_sample(SampleTally *tally, const Event *event, const UnwindResult *walk) {
     uint64_t *number = map_at(&tally->number_of_pid, (uint32_t)event->pid);
     if (!*number)
         *number = VECTOR_PUSH(&tally->processes, (ProcessTally){event->pid}) + 1;
@@ -49,7 +49,7 @@ static void count_sample(Tally *tally, const Event *event, const UnwindResult *w
             walk->flags & (FRAME_GUESSED | FRAME_BY_POINTER) ? METHOD_FALLBACK : process->last);
 }
 
-static void log_sample(const Tally *tally, const Profile *profile, const Event *event,
+static void log_sample(const SampleTally *tally, const Profile *profile, const Event *event,
                        const UnwindResult *walk) {
     fprintf(stderr, "sample: pid %d (%s), tid %d, ", event->pid, name_of(tally, event->pid),
             event->tid);
@@ -75,7 +75,7 @@ static void log_sample(const Tally *tally, const Profile *profile, const Event *
 }
 
 static const UnwindResult *deliver(void *context, const Event *event) {
-    Tally *tally = context;
+    SampleTally *tally = context;
     Pipeline *pipeline = tally->pipeline ? tally->pipeline : session_pipeline(tally->session);
     if (event->kind == EVENT_EXEC)
         set_name(tally, event->pid, event->exec.name);
@@ -97,11 +97,12 @@ static const UnwindResult *deliver(void *context, const Event *event) {
     return walk;
 }
 
-void tally_init(Tally *tally, LogLevel log_level, bool needs_profile) {
-    *tally = (Tally){{deliver, tally}, .log_level = log_level, .needs_profile = needs_profile};
+void tally_init(SampleTally *tally, LogLevel log_level, bool needs_profile) {
+    *tally =
+        (SampleTally){{deliver, tally}, .log_level = log_level, .needs_profile = needs_profile};
 }
 
-void tally_deinit(Tally *tally) {
+void tally_deinit(SampleTally *tally) {
     session_destroy(TAKE(tally->session));
     VECTOR_FREE(&tally->processes);
     map_deinit(&tally->number_of_pid);
@@ -114,7 +115,7 @@ static int compare_pids(const void *a, const void *b) {
 }
 
 // The lines keep eu-stacktrace's shape, for the scripts that read them.
-void tally_print(Tally *tally, FILE *out) {
+void tally_print(SampleTally *tally, FILE *out) {
     VECTOR_SORT(&tally->processes, compare_pids);
     map_clear(&tally->number_of_pid);
     uint64_t received = 0;

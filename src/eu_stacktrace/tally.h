@@ -19,10 +19,10 @@ typedef struct {
     Map number_of_pid;
     Map name_of_pid;
     Strings names;
-} Tally;
+} SampleTally;
 
-void tally_init(Tally *tally, LogLevel log_level, bool needs_profile);
+void tally_init(SampleTally *tally, LogLevel log_level, bool needs_profile);
 // Destroys the session too.
-void tally_deinit(Tally *tally);
+void tally_deinit(SampleTally *tally);
 
-void tally_print(Tally *tally, FILE *out);
+void tally_print(SampleTally *tally, FILE *out);

@@ -46,13 +46,13 @@ static void find_parts(const Profile *profile, Parts *parts) {
 }
 
 static int compare_starts(const void *left, const void *right) {
-    const Region *a = *(Region *const *)left;
-    const Region *b = *(Region *const *)right;
+    const LayoutRegion *a = *(LayoutRegion *const *)left;
+    const LayoutRegion *b = *(LayoutRegion *const *)right;
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a, b);
 }
 
 static void separate(Layout *layout) {
-    SCOPED_VECTOR VECTOR(Region *) sorted = {0};
+    SCOPED_VECTOR VECTOR(LayoutRegion *) sorted = {0};
     VECTOR_FOR_EACH(region, &layout->regions) {
         if (region->is_mapped)
             VECTOR_PUSH(&sorted, region);
@@ -61,7 +61,7 @@ static void separate(Layout *layout) {
     uint64_t taken_to = 0;
     uint64_t spare = LAYOUT_FREE_END;
     for (size_t index = 0; index < sorted.count; index++) {
-        Region *region = sorted.items[index];
+        LayoutRegion *region = sorted.items[index];
         if (region->start >= taken_to &&
             (region->end <= LAYOUT_FREE_START || region->start >= MOVED_END)) {
             taken_to = region->end;
@@ -83,8 +83,9 @@ static uint32_t mapped_region(Layout *layout, const Parts *parts, const Frame *f
         return 0;
     const Mapping *mapping = part->mapping;
     if (!part->region)
-        part->region = VECTOR_PUSH(
-            &layout->regions, (Region){frame->module, mapping->start, mapping->start + part->size,
+        part->region =
+            VECTOR_PUSH(&layout->regions,
+                        (LayoutRegion){frame->module, mapping->start, mapping->start + part->size,
                                        mapping->offset, mapping->bias, .is_mapped = true});
     return part->region;
 }
@@ -102,8 +103,8 @@ void layout_init(Layout *layout, const Profile *profile) {
             continue;
         uint32_t *span = &span_of_module[frame->module];
         if (!*span)
-            *span = VECTOR_PUSH(&layout->regions, (Region){frame->module, frame->address});
-        Region *region = &layout->regions.items[*span];
+            *span = VECTOR_PUSH(&layout->regions, (LayoutRegion){frame->module, frame->address});
+        LayoutRegion *region = &layout->regions.items[*span];
         region->offset = region->start = MIN(region->start, frame->address);
         region->end = MAX(region->end, frame->address + 1);
         layout->region_of_frame[id] = *span;

@@ -15,10 +15,10 @@ typedef struct {
     uint64_t offset; // of `start` in the file
     uint64_t bias;   // added to a frame's address
     bool is_mapped;  // otherwise the profile has no mapping for it, and it only spans its frames
-} Region;
+} LayoutRegion;
 
 typedef struct {
-    VECTOR(Region) regions; // row 0 means none
+    VECTOR(LayoutRegion) regions; // row 0 means none
     uint32_t *region_of_frame;
 } Layout;
 

@@ -177,7 +177,7 @@ static void announce_thread(Writer *writer) {
     *known = writer->sample->thread + 1;
 }
 
-static void put_map(Writer *writer, bool in_kernel, Region region, const char *path) {
+static void put_map(Writer *writer, bool in_kernel, LayoutRegion region, const char *path) {
     Buffer *out = &writer->records;
     const BuildId *id = &writer->profile->modules.items[region.module].build_id;
     size_t start = begin(writer, PERF_RECORD_MMAP2,
@@ -198,10 +198,10 @@ static void announce_map(Writer *writer, Spot spot, uint32_t process) {
         return;
     if (!spot.map) {
         put_map(writer, true,
-                (Region){0, writer->kernel_start, writer->kernel_end, writer->kernel_start},
+                (LayoutRegion){0, writer->kernel_start, writer->kernel_end, writer->kernel_start},
                 PERF_DATA_KERNEL_NAME KERNEL_ANCHOR);
     } else if (spot.map < layout->regions.count) {
-        Region region = layout->regions.items[spot.map];
+        LayoutRegion region = layout->regions.items[spot.map];
         put_map(writer, false, region, writer->profile->modules.items[region.module].path);
     } else {
         SCOPED_FREE char *name =
@@ -209,7 +209,7 @@ static void announce_map(Writer *writer, Spot spot, uint32_t process) {
         SCOPED_FREE char *label =
             *name == '[' ? memory_copy_string(name) : memory_printf("[%.*s]", NAME_LIMIT, name);
         uint64_t start = spot.address - LABEL_SIZE / 2;
-        put_map(writer, spot.in_kernel, (Region){0, start, start + LABEL_SIZE}, label);
+        put_map(writer, spot.in_kernel, (LayoutRegion){0, start, start + LABEL_SIZE}, label);
     }
 }
 

@@ -95,7 +95,7 @@ static void put_description(Writer *writer) {
 }
 
 static void put_mapping(Writer *writer, uint32_t id) {
-    const Region *region = &writer->layout.regions.items[id];
+    const LayoutRegion *region = &writer->layout.regions.items[id];
     const Module *module = &writer->profile->modules.items[region->module];
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
     mapping.id = id;

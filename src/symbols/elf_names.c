@@ -129,7 +129,7 @@ static void name_function(ElfNames *names, uint64_t address, NamedCall *call) {
 }
 
 // What needs no DWARF: Go's functions, and stubs.
-static void find_directly(ElfNames *names, uint64_t address, Arena *texts, CallChain *chain) {
+static void find_directly(ElfNames *names, uint64_t address, Arena *texts, InlineChain *chain) {
     if (names->go.function_count)
         go_names_find(&names->go, names->object, address, chain);
     Symbol stub;
@@ -140,7 +140,7 @@ static void find_directly(ElfNames *names, uint64_t address, Arena *texts, CallC
 }
 
 // An inlined call whose name is lost would be a frame that says nothing.
-static void drop_nameless_calls(CallChain *chain) {
+static void drop_nameless_calls(InlineChain *chain) {
     size_t kept = 0;
     for (size_t index = 0; index < chain->count; index++) {
         if (chain->items[index].name || index + 1 == chain->count)
@@ -159,7 +159,7 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     }
     load(names);
     SCOPED(arena_deinit) Arena texts = {0};
-    SCOPED_VECTOR CallChain chain = {0};
+    SCOPED_VECTOR InlineChain chain = {0};
     SCOPED_VECTOR RangeIndex rest = {0};
     for (size_t index = 0; index < count; index++, chain.count = 0) {
         uint64_t address = queries[index].address;

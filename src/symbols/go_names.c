@@ -35,7 +35,8 @@ static NamedCall call_at(const GoTable *table, const GoFunction *function, uint6
     return call;
 }
 
-void go_names_find(const GoTable *table, const Object *object, uint64_t address, CallChain *chain) {
+void go_names_find(const GoTable *table, const Object *object, uint64_t address,
+                   InlineChain *chain) {
     GoFunction function;
     if (!go_function_at(table, address, &function))
         return;
@@ -45,7 +46,7 @@ void go_names_find(const GoTable *table, const Object *object, uint64_t address,
     InlinedCall inlined;
     // A caller comes before its callees in the tree, so anything else is a cycle.
     for (int32_t index, callee = INT32_MAX;
-         chain->count < MAX_INLINE_DEPTH && indexes &&
+         chain->count < INLINE_CHAIN_LIMIT && indexes &&
          go_value_at(table, &function, indexes, address, &index) && index >= 0 && index < callee &&
          read_inlined_call(table, tree, index, &inlined);
          callee = index) {

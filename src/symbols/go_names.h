@@ -2,8 +2,9 @@
 #pragma once
 
 #include "object/object.h"
-#include "symbols/call_chain.h"
+#include "symbols/inline_chain.h"
 #include "unwind/go_table.h"
 
 // Fills an empty chain, or leaves it so if the address is in no Go function.
-void go_names_find(const GoTable *table, const Object *object, uint64_t address, CallChain *chain);
+void go_names_find(const GoTable *table, const Object *object, uint64_t address,
+                   InlineChain *chain);

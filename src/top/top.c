@@ -15,7 +15,7 @@
 #include "report/health.h"
 #include "report/table_view.h"
 #include "top/console.h"
-#include "top/window.h"
+#include "top/recent_profiles.h"
 
 // While the viewer is this far behind, profiles are dropped.
 enum { MOST_WAITING = 16, PRINTED_ROWS = 15 };
@@ -30,7 +30,7 @@ typedef struct {
     atomic_bool done;
     // The viewer's own.
     const Filter *filter;
-    Window window;
+    RecentProfiles recent;
     Browser browser;
     Console *console;
     ConsoleState state;
@@ -65,12 +65,12 @@ static void print_list(const Profile *profile) {
 static Error *take_profile(Top *top, Profile *part) {
     SCOPED_FREE char *why_empty = NULL;
     Error *error = filter_apply(top->filter, &part, &why_empty);
-    window_add(&top->window, part);
+    recent_profiles_add(&top->recent, part);
     TRY(error);
     if (top->state.paused)
         return NULL;
     Profile *sum = NULL;
-    TRY(window_sum(&top->window, &sum));
+    TRY(recent_profiles_sum(&top->recent, &sum));
     browser_show(&top->browser, sum);
     if (top->console)
         return NULL;
@@ -136,7 +136,7 @@ static void top_deinit(Top *top) {
     fd_close(&top->messages[0]);
     fd_close(&top->viewer_done[0]);
     fd_close(&top->viewer_done[1]);
-    window_deinit(&top->window);
+    recent_profiles_deinit(&top->recent);
     browser_deinit(&top->browser);
 }
 
@@ -145,7 +145,7 @@ Error *top_run(Session *session, const TopOptions *options, bool *ended) {
     Top top = {{-1, -1},
                {-1, -1},
                .filter = &options->filter,
-               .window.limit = MAX(options->window / options->refresh, 1)};
+               .recent.limit = MAX(options->window / options->refresh, 1)};
     if (pipe2(top.messages, O_CLOEXEC) != 0 || pipe2(top.viewer_done, O_CLOEXEC) != 0)
         return error_system(errno, "cannot make a pipe");
     SCOPED(worker_destroy_scoped) Worker *viewer = NULL;

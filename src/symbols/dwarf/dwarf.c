@@ -129,7 +129,7 @@ void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
                             entry_value(&unit->root, AT_STMT_LIST).number + LINE_TABLE_ALLOWANCE);
 }
 
-void dwarf_reader_find(DwarfReader *reader, uint64_t address, CallChain *chain) {
+void dwarf_reader_find(DwarfReader *reader, uint64_t address, InlineChain *chain) {
     uint64_t offset;
     Unit *unit = find_unit(reader, address, &offset) ? unit_holding(reader->file, offset) : NULL;
     if (!unit)

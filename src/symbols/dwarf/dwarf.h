@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "object/finder.h"
-#include "symbols/call_chain.h"
+#include "symbols/inline_chain.h"
 #include "symbols/range_index.h"
 
 typedef struct DwarfReader DwarfReader;
@@ -18,6 +18,6 @@ void dwarf_reader_destroy(DwarfReader *reader);
 // Optional: tells what is about to be asked, so that sections are decompressed just far enough.
 void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses);
 // Fills an empty chain, or leaves it so. Its strings last as long as the reader.
-void dwarf_reader_find(DwarfReader *reader, uint64_t address, CallChain *chain);
+void dwarf_reader_find(DwarfReader *reader, uint64_t address, InlineChain *chain);
 // Adds what was missing or damaged to an origin.
 void dwarf_reader_report(const DwarfReader *reader, Buffer *origin);

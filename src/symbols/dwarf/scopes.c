@@ -104,7 +104,7 @@ static void body_reader_deinit(BodyReader *reader) {
 static uint32_t add_inlined_call(BodyReader *reader, uint64_t offset, const Entry *entry,
                                  uint32_t parent) {
     uint32_t depth = reader->scopes.items[parent].depth + 1;
-    if (depth >= MAX_INLINE_DEPTH)
+    if (depth >= INLINE_CHAIN_LIMIT)
         return NO_SCOPE;
     size_t scope =
         VECTOR_PUSH(&reader->scopes, (Scope){offset, NULL, parent, depth,
@@ -166,7 +166,7 @@ static const Range *find_function(struct UnitScopes *scopes, uint64_t address) {
     return range;
 }
 
-void scopes_find(Unit *unit, uint64_t address, CallChain *chain) {
+void scopes_find(Unit *unit, uint64_t address, InlineChain *chain) {
     if (!unit->scopes) {
         unit->scopes = arena_allocate(&unit->file->context->arena, sizeof *unit->scopes);
         unit->scopes->unit = split_unit_of(unit);

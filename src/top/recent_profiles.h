@@ -6,10 +6,10 @@
 typedef struct {
     VECTOR(Profile *) parts; // oldest first
     size_t limit;
-} Window;
+} RecentProfiles;
 
-void window_deinit(Window *window);
+void recent_profiles_deinit(RecentProfiles *recent);
 // Takes the profile over.
-void window_add(Window *window, Profile *part);
+void recent_profiles_add(RecentProfiles *recent, Profile *part);
 // All of them as one new profile. There must be at least one.
-MUST_USE Error *window_sum(const Window *window, Profile **sum);
+MUST_USE Error *recent_profiles_sum(const RecentProfiles *recent, Profile **sum);

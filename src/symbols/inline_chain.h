@@ -5,7 +5,7 @@
 #include "symbols/name_source.h"
 
 // From the innermost inlined function to the real one.
-typedef VECTOR(NamedCall) CallChain;
+typedef VECTOR(NamedCall) InlineChain;
 
 // Far above what compilers make; deeper calls count as part of the function at this depth.
-enum { MAX_INLINE_DEPTH = 1000 };
+enum { INLINE_CHAIN_LIMIT = 1000 };
