@@ -100,7 +100,7 @@ static Error *follow(Session *session, Viewer *viewer, bool *ended) {
         TRY(session_step(session, clock_now() + KEYBOARD_INTERVAL, &step));
         *ended = step.ended;
         bool interrupted = step.signal == SIGINT;
-        if (step.ended || (step.signal && !interrupted && step.signal != SIGWINCH) ||
+        if (step.ended || (step.signal && !interrupted) ||
             (interrupted && clock_now() < interrupted_at + QUICK_SUCCESSION))
             return NULL;
         if (interrupted)

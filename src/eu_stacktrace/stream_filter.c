@@ -115,8 +115,7 @@ Error *stream_filter_copy_capture(StreamFilter *filter, Input *input, bool disca
 Error *stream_filter_session(StreamFilter *filter) {
     Session *session = filter->tally.session;
     Error *error = NULL;
-    for (SessionStep step = {0};
-         !error && !step.ended && (!step.signal || step.signal == SIGWINCH);)
+    for (SessionStep step = {0}; !error && !step.ended && !step.signal;)
         error = session_step(session, UINT64_MAX, &step);
     TRY(error_first(error, session_finish(session, &filter->profile)));
     if (filter->destination == DESTINATION_SYSPROF)

@@ -1,7 +1,5 @@
 #include "record/recorder.h"
 
-#include <signal.h>
-
 #include "base/output.h"
 #include "profile/series.h"
 
@@ -86,7 +84,7 @@ static Error *record(void *context) {
     for (;;) {
         SessionStep step;
         TRY(session_step(session, MIN(rotation, clock_now() + PROGRESS_INTERVAL), &step));
-        if (step.ended || (step.signal && step.signal != SIGWINCH && !session_has_command(session)))
+        if (step.ended || (step.signal && !session_has_command(session)))
             return NULL;
         uint64_t now = clock_now();
         if (period && now >= rotation) {

@@ -178,15 +178,18 @@ static Error *set_paused(Session *session, bool paused) {
     return session->source->ops->set_paused(session->source, session->sink, paused);
 }
 
-static Error *take_signal(Session *session, int *number) {
+static Error *take_signal(Session *session, SessionStep *step) {
     struct signalfd_siginfo signal;
     if (read(session->signals, &signal, sizeof signal) != sizeof signal)
         return NULL;
     if (signal.ssi_signo == SIGUSR1 || signal.ssi_signo == SIGUSR2)
         return set_paused(session, signal.ssi_signo == SIGUSR1);
-    *number = (int)signal.ssi_signo;
-    if (*number != SIGWINCH)
-        launch_pass_signal(&session->launch, *number);
+    if (signal.ssi_signo == SIGWINCH) {
+        step->resized = true;
+    } else {
+        step->signal = (int)signal.ssi_signo;
+        launch_pass_signal(&session->launch, step->signal);
+    }
     return NULL;
 }
 
@@ -196,7 +199,7 @@ Error *session_step(Session *session, uint64_t deadline, SessionStep *step) {
     deadline = MIN(deadline, MIN(session->end_time, session->flush_time));
     TRY(source->ops->poll(source, session->sink, session->wake, deadline));
     if (is_readable(session->wake)) {
-        TRY(take_signal(session, &step->signal));
+        TRY(take_signal(session, step));
         step->ended = is_readable(session->launch.pidfd);
     }
     uint64_t now = clock_now();
@@ -231,8 +234,7 @@ int session_wait(Session *session) {
     struct pollfd watched[] = {{session->launch.pidfd, POLLIN, 0}, {session->signals, POLLIN, 0}};
     while (session->launch.pid && !watched[0].revents) {
         poll(watched, COUNT_OF(watched), -1);
-        int signal;
-        error_free(take_signal(session, &signal));
+        error_free(take_signal(session, &(SessionStep){0}));
     }
     return launch_reap(&session->launch);
 }

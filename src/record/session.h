@@ -33,8 +33,9 @@ const char *session_advice(const Session *session);
 MUST_USE Error *session_watch(Session *session, int fd);
 
 typedef struct {
-    bool ended; // the target has gone, or the duration is over
-    int signal; // one that arrived, or 0; a command has been given it exactly once
+    bool ended;   // the target has gone, or the duration is over
+    int signal;   // one that asks for an end, or 0; a command has been given it exactly once
+    bool resized; // the terminal was
 } SessionStep;
 
 // Records until `deadline` at the latest; it may return at any time before.

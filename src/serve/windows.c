@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -123,7 +122,7 @@ static Error *sample(void *context) {
     for (uint64_t due = 0;;) {
         SessionStep step;
         TRY(session_step(windows->session, due, &step));
-        if (step.ended || (step.signal && step.signal != SIGWINCH))
+        if (step.ended || step.signal)
             return NULL;
         uint64_t now = clock_now();
         if (now >= take_stock(windows)) {

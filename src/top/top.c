@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -115,10 +114,9 @@ static Error *sample(Top *top, Session *session, uint64_t refresh, bool *ended) 
     for (uint64_t next = clock_now() + refresh; !top->done;) {
         SessionStep step = {0};
         TRY(session_step(session, next, &step));
-        if (step.signal == SIGWINCH)
+        if (step.resized)
             TRY(post(top, NULL));
-        *ended = step.ended || step.signal == SIGINT || step.signal == SIGQUIT ||
-                 step.signal == SIGTERM || step.signal == SIGHUP;
+        *ended = step.ended || step.signal;
         if (*ended)
             break;
         if (clock_now() >= next) {
