@@ -19,6 +19,13 @@ static inline bool text_ends_with(const char *text, const char *suffix) {
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+// Some editors begin a UTF-8 file with it.
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static inline const char *text_skip_byte_order_mark(const char *text) {
+    return text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+}
+
 // Short texts returned by value, for use inside a printf call.
 typedef struct {
     char text[32];

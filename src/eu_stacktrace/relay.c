@@ -52,7 +52,7 @@ void relay_frame(void *context, const SysprofReader *reader, Bytes bytes, pid_t 
     size_t count = MIN(walk->count, SYSPROF_DEPTH_LIMIT - 1);
     relay->addresses.count = 0;
     for (const UnwindFrame *each = walk->frames; each < walk->frames + count; each++)
-        VECTOR_PUSH(&relay->addresses, each->address + !!(each->flags & FRAME_IS_CALLER));
+        VECTOR_PUSH(&relay->addresses, frame_pc(each));
 
     StackEnd end = count < walk->count ? END_TRUNCATED : walk->end;
     Mark mark = mark_of(&(Sample){.stack = count, .end = end});

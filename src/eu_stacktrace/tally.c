@@ -67,9 +67,8 @@ static void log_sample(const SampleTally *tally, const Profile *profile, const E
         const Frame *row = &profile->frames.items[profile->stacks.items[stack].frame];
         const BuildId *id = &profile->modules.items[row->module].build_id;
         fprintf(stderr, "  frame %zu: pc %" PRIx64 " sp %" PRIx64 " [%s]%s%s\n", index,
-                frame->address + !!(frame->flags & FRAME_IS_CALLER), frame->sp,
-                method_names[method_of(walk, index)], id->size ? " build id " : "",
-                build_id_text(id).text);
+                frame_pc(frame), frame->sp, method_names[method_of(walk, index)],
+                id->size ? " build id " : "", build_id_text(id).text);
         stack = profile->stacks.items[stack].caller;
     }
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
@@ -14,18 +15,13 @@
 // A launcher ends at once and tells how it went. A browser that is still there has started.
 #define PATIENCE SECOND
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 const char *desktop_browser(void) {
     // Under sudo it would run as root on somebody else's desktop.
-    if (geteuid() == 0 && setting("SUDO_UID"))
+    if (geteuid() == 0 && environment_value("SUDO_UID"))
         return NULL;
-    if (setting("BROWSER"))
-        return setting("BROWSER");
-    return setting("DISPLAY") || setting("WAYLAND_DISPLAY") ? "xdg-open" : NULL;
+    if (environment_value("BROWSER"))
+        return environment_value("BROWSER");
+    return environment_value("DISPLAY") || environment_value("WAYLAND_DISPLAY") ? "xdg-open" : NULL;
 }
 
 // A snap has a /tmp of its own, and sees only those parts of the home folder that are not hidden.
@@ -39,7 +35,8 @@ static bool sandbox_can_read(const char *folder, const char *home) {
 Error *desktop_place_page(const char *path, bool to_be_opened, char **page) {
     const char *name = strcmp(path, "-") == 0 ? "stdin.spoor" : path_base_name(path);
     SCOPED_FREE char *here = realpath(".", NULL);
-    SCOPED_FREE char *home = setting("HOME") ? realpath(setting("HOME"), NULL) : NULL;
+    SCOPED_FREE char *home =
+        environment_value("HOME") ? realpath(environment_value("HOME"), NULL) : NULL;
     if (!to_be_opened || !home || access(home, W_OK) != 0 ||
         (here && sandbox_can_read(here, home))) {
         *page = memory_printf("%s.html", name);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/mark.h"
 #include "report/paths.h"
 
 // Equal texts make one line, even where they are different functions or processes, so lines are
@@ -76,8 +77,8 @@ static uint32_t line_of(Folder *folder, uint32_t start, uint32_t path) {
 
 static void add_samples(Folder *folder) {
     const Profile *profile = folder->profile;
-    uint32_t marks[END_COUNT] = {[END_TRUNCATED] = word_of(folder, "[truncated]", ""),
-                                 [END_BROKEN] = word_of(folder, "[broken]", "")};
+    uint32_t marks[END_COUNT] = {[END_TRUNCATED] = word_of(folder, mark_name(MARK_TRUNCATED), ""),
+                                 [END_BROKEN] = word_of(folder, mark_name(MARK_BROKEN), "")};
     SCOPED_FREE uint32_t *line_of_thread = NEW_ARRAY(uint32_t, profile->threads.count);
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t *process = &line_of_thread[sample->thread];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -23,15 +24,10 @@ typedef struct {
     bool reported, expired;
 } Download;
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static char *cache_folder(void) {
-    const char *chosen = setting(DEBUGINFOD_CACHE_PATH_ENV_VAR);
-    const char *caches = setting("XDG_CACHE_HOME");
-    const char *home = setting("HOME");
+    const char *chosen = environment_value(DEBUGINFOD_CACHE_PATH_ENV_VAR);
+    const char *caches = environment_value("XDG_CACHE_HOME");
+    const char *home = environment_value("HOME");
     if (chosen)
         return memory_copy_string(chosen);
     SCOPED_FREE char *older = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL;
@@ -54,7 +50,7 @@ static void *load_library(void) {
 }
 
 Error *debuginfod_check(void) {
-    if (!setting(DEBUGINFOD_URLS_ENV_VAR))
+    if (!environment_value(DEBUGINFOD_URLS_ENV_VAR))
         return error_new("--debuginfod has no server to ask; name one in DEBUGINFOD_URLS");
     return load_library()
                ? NULL
@@ -85,7 +81,7 @@ static int on_progress(debuginfod_client *client, long received, long total) {
 }
 
 static uint64_t time_limit(void) {
-    const char *text = setting(DEBUGINFOD_MAXTIME_ENV_VAR);
+    const char *text = environment_value(DEBUGINFOD_MAXTIME_ENV_VAR);
     uint32_t seconds = text ? (uint32_t)strtoul(text, NULL, 10) : 0;
     return seconds ? seconds * SECOND : DEFAULT_TIME_LIMIT;
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <libdeflate.h>
 #include <stdarg.h>
-#include <sys/auxv.h>
 
 #include "base/arena.h"
 #include "base/cursor.h"
@@ -192,21 +191,17 @@ static bool is_binary_of_build(const Object *candidate, const void *wanted) {
     return is_build(candidate, wanted) && (!text || text->type != SHT_NOBITS);
 }
 
-// The section headers are the last thing in a vdso.
+// Every process of a machine has the same vdso, so ours serves for a recording made here.
 static void try_own_vdso(Search *search) {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     Object *vdso = NULL;
-    if (header) {
-        size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-        error_free(object_from_bytes((Bytes){(const uint8_t *)header, size}, "[vdso]", &vdso));
-    }
+    error_free(object_of_own_vdso(&vdso));
     consider(search, vdso);
 }
 
 // Tries the recorded path, and says why that is not the file.
 static Error *try_recorded_path(Search *search, const char *path, const BuildId *id) {
     Root *sysroot = search->finder->sysroot;
-    if (strcmp(path, "[vdso]") == 0) {
+    if (strcmp(path, VDSO_PATH) == 0) {
         if (id->size || !sysroot)
             try_own_vdso(search);
         return error_new("the vdso is that of another kernel");

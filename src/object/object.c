@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <gelf.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -127,6 +128,15 @@ Error *object_from_bytes(Bytes image, const char *name, Object **object) {
         return error_system(errno, "cannot copy %s", name);
     memcpy(copy, image.data, image.size);
     return object_create((Bytes){copy, image.size}, name, NULL, object);
+}
+
+// The section headers are the last thing in a vdso.
+Error *object_of_own_vdso(Object **object) {
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return error_new("this kernel has no vdso");
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return object_from_bytes((Bytes){(const void *)header, size}, VDSO_PATH, object);
 }
 
 Object *object_retain(Object *object) {

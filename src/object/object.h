@@ -9,6 +9,8 @@
 #include "object/build_id.h"
 #include "unwind/arch.h"
 
+#define VDSO_PATH "[vdso]"
+
 typedef struct {
     uint32_t type, flags;
     uint64_t address, offset, file_size, memory_size;
@@ -40,6 +42,7 @@ MUST_USE Error *object_from_fd(int fd, const char *path, Root *root, Object **ob
 MUST_USE Error *object_open(Root *root, const char *path, Object **object);
 // Copies `image`, such as a vdso.
 MUST_USE Error *object_from_bytes(Bytes image, const char *name, Object **object);
+MUST_USE Error *object_of_own_vdso(Object **object);
 Object *object_retain(Object *object);
 void object_release(Object *object);
 DEFINE_SCOPED(Object, object_release)

@@ -92,15 +92,8 @@ static Binary *add(BinaryStore *store, uint64_t key, const MapEvent *map, Object
     return binary;
 }
 
-// Every process of a machine has the same vdso, so ours serves for a recording made here.
 static Error *find_object(BinaryStore *store, const MapEvent *map, Object **object) {
     const BuildId *id = map->build_id ? map->build_id : &(BuildId){0};
-    if (strcmp(map->path, VDSO_PATH) == 0 && id->size) {
-        error_free(mapped_file_own_vdso(object));
-        if (*object && build_id_matches(&(*object)->build_id, id))
-            return NULL;
-        object_release(TAKE(*object));
-    }
     TRY(finder_find_binary(store->finder, map->path, id, object));
     // Sysprof 3 knows a file by its inode alone, with no device.
     struct stat status;

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
@@ -148,17 +147,9 @@ Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **ob
     return *object ? NULL : TAKE(failure);
 }
 
-Error *mapped_file_own_vdso(Object **object) {
-    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-    if (!header)
-        return error_new("this kernel has no vdso");
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return object_from_bytes((Bytes){(const void *)header, size}, VDSO_PATH, object);
-}
-
 Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object) {
     if (map->end > UINT32_MAX)
-        return mapped_file_own_vdso(object);
+        return object_of_own_vdso(object);
     size_t size = MIN(map->end - map->start, MIB);
     SCOPED_FREE uint8_t *image = NEW_ARRAY(uint8_t, size);
     if (!process_read_memory(procfs_living_thread(pid), map->start, image, size))

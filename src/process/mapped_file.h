@@ -5,14 +5,11 @@
 
 #include "process/binary.h"
 
-#define VDSO_PATH "[vdso]"
-
 // The status of the file at the mapping's path; zeros if there is none, or it is another file.
 void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status);
 // Updates `*root` if the process can still be asked for it.
 MUST_USE Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object);
 MUST_USE Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object);
-MUST_USE Error *mapped_file_own_vdso(Object **object);
 
 // Whether the process has these bytes at `address` now. Only the first few pages are compared.
 bool mapped_file_is_in_memory(pid_t pid, uint64_t address, Bytes bytes);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -15,6 +16,13 @@ Error *procfs_read(pid_t pid, const char *name, Buffer *contents) {
     char path[128];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return file_read_all(path, PROC_FILE_LIMIT, contents);
+}
+
+// /proc/TID/stat would add up the whole process.
+int procfs_open_of_thread(pid_t tid, const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 // Reads a number and steps over the one character after it.

@@ -8,6 +8,8 @@
 
 // Appends /proc/PID/NAME to `contents`; NAME may have slashes, as "task/12/stat".
 MUST_USE Error *procfs_read(pid_t pid, const char *name, Buffer *contents);
+// A descriptor of one of the thread's own files, or -1.
+int procfs_open_of_thread(pid_t tid, const char *name);
 
 typedef struct {
     uint64_t start, end, offset, device, inode;

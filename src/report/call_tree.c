@@ -1,5 +1,6 @@
 #include "report/call_tree.h"
 
+#include "format/mark.h"
 #include "report/paths.h"
 
 // The longest cycle of calls that is folded.
@@ -211,7 +212,7 @@ const char *call_label_name(const Profile *profile, CallLabel label) {
     case CALL_FUNCTION:
         return names_function(&profile->names, label.id);
     case CALL_CUT:
-        return label.id == END_TRUNCATED ? "[truncated]" : "[broken]";
+        return label.id == END_TRUNCATED ? mark_name(MARK_TRUNCATED) : mark_name(MARK_BROKEN);
     case CALL_PROCESS:
         return *profile->processes.items[label.id].name ? profile->processes.items[label.id].name
                                                         : "[unknown]";

@@ -6,6 +6,7 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
+#include "base/environment.h"
 #include "report/function_name.h"
 
 // A longer name is easier to read simplified, even where it would fit.
@@ -14,15 +15,8 @@ enum { COMFORTABLE_NAME = 48, USUAL_WIDTH = 80, USUAL_HEIGHT = 24 };
 static const Glyphs unicode = {"├ ", "└ ", "│ ", "  ", "…", "<…>", " › "};
 static const Glyphs ascii = {"+ ", "` ", "| ", "  ", "..", "<>", " > "};
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 static bool wants_unicode(void) {
-    const char *locale = getenv(is_set("LC_ALL")     ? "LC_ALL"
-                                : is_set("LC_CTYPE") ? "LC_CTYPE"
-                                                     : "LANG");
+    const char *locale = environment_value("LC_ALL") ?: environment_value("LC_CTYPE") ?: environment_value("LANG");
     return locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 
@@ -35,7 +29,8 @@ Screen screen_of(FILE *out) {
         screen.height = size.ws_row ? size.ws_row : USUAL_HEIGHT;
         screen.colour = terminal && strcmp(terminal, "dumb") != 0;
     }
-    screen.colour = (screen.colour || is_set("CLICOLOR_FORCE")) && !is_set("NO_COLOR");
+    screen.colour =
+        (screen.colour || environment_value("CLICOLOR_FORCE")) && !environment_value("NO_COLOR");
     return screen;
 }
 

@@ -11,7 +11,6 @@
 #include "symbols/elf_names.h"
 
 #define SIZE_LIMIT (32 * MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { TAB_WIDTH = 8, MOST_WITNESSES = 4 };
 
@@ -182,7 +181,7 @@ static const char *presentable_line(Arena *storage, const uint8_t *at, const uin
 static void split_lines(SourceText *text, const char *at) {
     SCOPED_VECTOR Buffer line = {0};
     SCOPED_VECTOR Buffer clean = {0};
-    at += text_starts_with(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    at = text_skip_byte_order_mark(at);
     while (*at) {
         const char *end = at + strcspn(at, "\r\n");
         VECTOR_PUSH(&text->lines, presentable_line(&text->storage, (const uint8_t *)at,

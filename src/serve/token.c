@@ -7,11 +7,11 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define SCHEME "Bearer "
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 
 Error *token_read(Token *token, const char *path) {
@@ -20,7 +20,7 @@ Error *token_read(Token *token, const char *path) {
                    "make it with `umask 077; openssl rand -hex 32 >FILE`"));
     const char *text = buffer_as_string(&contents);
     const char *end = text + contents.count;
-    text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    text = text_skip_byte_order_mark(text);
     text += strspn(text, BLANKS);
     size_t length = 0;
     while (text[length] > ' ' && text[length] <= '~')
@@ -37,9 +37,8 @@ Error *token_make(Token *token) {
         return error_system(errno, "cannot make a token");
     token->text =
         memory_printf("%016" PRIx64 "%016" PRIx64 "%016" PRIx64, random[0], random[1], random[2]);
-    const char *folder = getenv("XDG_RUNTIME_DIR");
-    SCOPED_FREE char *path =
-        memory_printf("%s/spoor-token-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    const char *folder = environment_value("XDG_RUNTIME_DIR");
+    SCOPED_FREE char *path = memory_printf("%s/spoor-token-XXXXXX", folder ? folder : P_tmpdir);
     SCOPED_FD int fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         token->made_path = memory_copy_string(path);

@@ -9,7 +9,6 @@
 
 #define LINE_LIMIT (64 * MIB)
 #define SURVEY_SIZE (4 * MIB)
-#define TOTAL_LIMIT (UINT64_C(1) << 62)
 #define KERNEL_SUFFIX "_[k]"
 
 typedef enum { LINE_STACK, LINE_IGNORED, LINE_BAD } LineKind;
@@ -69,7 +68,7 @@ static bool contains(Bytes field, const char *text) {
 
 static Bytes trim(Bytes text) {
     // Files that were joined have byte-order marks further in.
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+    if (text.size >= 3 && memcmp(text.data, BYTE_ORDER_MARK, 3) == 0)
         text = bytes_slice(text, 3, text.size - 3);
     while (text.size && isspace(text.data[text.size - 1]))
         text.size--;
@@ -84,7 +83,7 @@ static bool parse_count(Bytes text, uint64_t *count) {
     Bytes digits = take_until(&cursor, '.');
     *count = 0;
     for (size_t index = 0; index < digits.size; index++) {
-        if (!isdigit(digits.data[index]) || *count > TOTAL_LIMIT / 10)
+        if (!isdigit(digits.data[index]) || *count > TOTAL_WEIGHT_LIMIT / 10)
             return false;
         *count = *count * 10 + (digits.data[index] - '0');
     }
@@ -294,7 +293,7 @@ Error *folded_file_read(Input *input, UNUSED const char *event, Profile *profile
                              "number after each stack, as in \"main;work 12\"",
                              number, shown, text.data + text.size - shown);
         } else if (kind == LINE_STACK && count) {
-            if (count > TOTAL_LIMIT - profile_total_weight(profile))
+            if (count > TOTAL_WEIGHT_LIMIT - profile_total_weight(profile))
                 return error_new("the counts up to line %zu add up to more than 2^62", number);
             add_stack(&reader, stack, count);
         }

@@ -7,12 +7,12 @@
 #include "base/text.h"
 #include "format/gzip.h"
 #include "format/mark.h"
+#include "object/object.h"
 #include "source/pprof_tables.h"
 #include "symbols/demangle.h"
 
 #define SIZE_LIMIT (1024 * MIB)
 #define SAMPLE_LIMIT (64 * MIB) // of memory, for one
-#define TOTAL_LIMIT (UINT64_C(1) << 62)
 
 // The module and bias of one of the file's mappings.
 typedef struct {
@@ -110,20 +110,20 @@ static void describe(Reader *reader) {
     const char *event = text(reader, column->type);
     profile_describe(
         reader->profile,
-        &(Recording){.source = "pprof",
-                     .event = event,
-                     .target = file->n_mapping
-                                   ? path_base_name(text(reader, file->mapping[0]->filename))
-                                   : "",
-                     .unit = time_scale ? UNIT_NANOSECONDS : UNIT_EVENTS,
-                     .wall = strcmp(event, "wall") == 0,
-                     .interval = period_scale ? MIN(file->period * period_scale, TOTAL_LIMIT) : 1,
-                     .start_clock = MAX(file->time_nanos, 0),
-                     .duration = MAX(file->duration_nanos, 0)});
+        &(Recording){
+            .source = "pprof",
+            .event = event,
+            .target =
+                file->n_mapping ? path_base_name(text(reader, file->mapping[0]->filename)) : "",
+            .unit = time_scale ? UNIT_NANOSECONDS : UNIT_EVENTS,
+            .wall = strcmp(event, "wall") == 0,
+            .interval = period_scale ? MIN(file->period * period_scale, TOTAL_WEIGHT_LIMIT) : 1,
+            .start_clock = MAX(file->time_nanos, 0),
+            .duration = MAX(file->duration_nanos, 0)});
 }
 
 static ModuleKind kind_of(const Pprof__Mapping *mapping, const char *path) {
-    bool is_file = *path == '/' || strcmp(path, "[vdso]") == 0;
+    bool is_file = *path == '/' || strcmp(path, VDSO_PATH) == 0;
     return text_starts_with(path, "[kernel")                          ? MODULE_KERNEL
            : text_starts_with(path, "[jit")                           ? MODULE_JIT
            : is_file && mapping->memory_limit > mapping->memory_start ? MODULE_FILE
@@ -259,7 +259,8 @@ static Error *add_sample(Reader *reader, Bytes message) {
     reader->negative += value < 0;
     if (value <= 0)
         return NULL;
-    if ((uint64_t)value > (TOTAL_LIMIT - profile_total_weight(reader->profile)) / reader->scale)
+    if ((uint64_t)value >
+        (TOTAL_WEIGHT_LIMIT - profile_total_weight(reader->profile)) / reader->scale)
         return error_new("the values so far add up to more than 2^62");
     Sample sample = {.weight = value * reader->scale, .cpu = CPU_UNKNOWN};
     apply_labels(reader, theirs, &sample);

@@ -100,7 +100,7 @@ static bool find_fde_start(ElfNames *names, uint64_t address, uint64_t *start) {
 // A vdso's exported function is often only a jump to its nameless body.
 static Symbol find_jump_to(const ElfNames *names, uint64_t body) {
     enum { JUMP = 0xe9, JUMP_SIZE = 5, ENDBR_SIZE = 4 };
-    if (strcmp(names->object->path, "[vdso]") != 0 || names->object->arch == ARCH_AARCH64)
+    if (strcmp(names->object->path, VDSO_PATH) != 0 || names->object->arch == ARCH_AARCH64)
         return (Symbol){0};
     VECTOR_FOR_EACH(function, &names->symbols.sized) {
         Cursor code = cursor_over(object_bytes_at(names->object, function->end - JUMP_SIZE));

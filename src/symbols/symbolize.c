@@ -18,8 +18,7 @@ typedef struct {
 } Answers;
 
 static uint64_t parse_address(const char *text) {
-    if (text_starts_with(text, "\xef\xbb\xbf")) // a byte order mark
-        text += 3;
+    text = text_skip_byte_order_mark(text);
     text += strspn(text, " \t");
     char *end;
     uint64_t address = strtoull(text, &end, 16);

@@ -3,9 +3,6 @@
 #include "unwind/fallback.h"
 #include "unwind/roots.h"
 
-// A real chain changes stacks a few times at most, so more is a cycle.
-enum { DESCENT_LIMIT = 16 };
-
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags) {
     UnwindResult *result = walk->result;
     uint64_t address = pc - (flags & FRAME_IS_CALLER ? 1 : 0);

@@ -69,6 +69,13 @@ typedef struct {
     uint8_t flags;
 } UnwindFrame;
 
+static inline uint64_t frame_pc(const UnwindFrame *frame) {
+    return frame->address + (frame->flags & FRAME_IS_CALLER ? 1 : 0);
+}
+
+// A real chain changes stacks a few times at most, so more is a cycle.
+enum { DESCENT_LIMIT = 16 };
+
 typedef struct {
     UnwindFrame *frames; // the caller's room, filled innermost first
     size_t capacity;

@@ -27,10 +27,6 @@ static inline UnwindFrame *walk_frame(const Walk *walk) {
     return &walk->result->frames[walk->result->count - 1];
 }
 
-static inline uint64_t frame_pc(const UnwindFrame *frame) {
-    return frame->address + (frame->flags & FRAME_IS_CALLER ? 1 : 0);
-}
-
 static inline const CodeRegion *walk_find_region(const Walk *walk, uint64_t address) {
     const CodeRegion *region = walk->region;
     if (LIKELY(region && address - region->start < region->end - region->start))

@@ -7,9 +7,6 @@
 #include "library/capture/shared_rules.h"
 #include "unwind/cpu.h"
 
-// A real chain changes stacks a few times at most, so more is a cycle.
-enum { DESCENT_LIMIT = 16 };
-
 typedef struct {
     uint64_t pc, sp, fp; // of the next frame to report
     bool is_interrupted; // its pc is no return address

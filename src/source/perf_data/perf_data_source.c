@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "process/mapped_file.h"
+#include "object/object.h"
 #include "source/order.h"
 #include "source/perf_data/catalog.h"
 #include "source/perf_data/records.h"
@@ -80,7 +80,7 @@ static void use_this_machine(PerfData *file) {
         catalog_build_id(&file->catalog, VDSO_PATH))
         return;
     SCOPED(object_release_scoped) Object *vdso = NULL;
-    error_free(mapped_file_own_vdso(&vdso));
+    error_free(object_of_own_vdso(&vdso));
     if (vdso)
         catalog_add_build_id(&file->catalog, VDSO_PATH, vdso->build_id);
 }

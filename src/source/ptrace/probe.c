@@ -1,19 +1,11 @@
 #include "source/ptrace/probe.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-// /proc/TID/stat would add up the whole process.
-static int open_file(pid_t tid, const char *name) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 void probe_open(Probe *probe) {
-    probe->stat_fd = open_file(probe->tid, "stat");
+    probe->stat_fd = procfs_open_of_thread(probe->tid, "stat");
     if (probe->stat_fd >= 0)
-        probe->schedule_fd = open_file(probe->tid, "schedstat");
+        probe->schedule_fd = procfs_open_of_thread(probe->tid, "schedstat");
 }
 
 void probe_close(Probe *probe) {
@@ -22,7 +14,7 @@ void probe_close(Probe *probe) {
 }
 
 static bool read_text(pid_t tid, const char *name, int kept, char *text, size_t size) {
-    SCOPED_FD int own = kept < 0 ? open_file(tid, name) : -1;
+    SCOPED_FD int own = kept < 0 ? procfs_open_of_thread(tid, name) : -1;
     ssize_t got = pread(MAX(own, kept), text, size - 1, 0);
     text[MAX(got, 0)] = '\0';
     return got > 0;

@@ -1,7 +1,6 @@
 #include "source/ptrace/stop.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -78,9 +77,7 @@ void stop_await_release(pid_t tracer) {
 }
 
 static size_t read_own_file(pid_t tid, const char *name, void *out, size_t size) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD int fd = procfs_open_of_thread(tid, name);
     ssize_t got = fd < 0 ? 0 : read(fd, out, size);
     return (size_t)MAX(got, 0);
 }
