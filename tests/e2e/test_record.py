@@ -10,6 +10,7 @@ import time
 import pytest
 
 from harness import NOBODY, ROOT, SPOOR, Profile, run, spoor, unprivileged
+from processes import status_field, wait_until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -169,9 +170,7 @@ def test_a_signal_pauses_and_resumes(build, start, scratch, source):
     for number in (signal.SIGUSR2, signal.SIGUSR1, 0):
         recorder.stdout.readline()
         recorder.send_signal(number)
-        while number and "ShdPnd:\t0000000000000000" not in open(
-                f"/proc/{recorder.pid}/status").read():
-            time.sleep(0.01)
+        wait_until(lambda: int(status_field(recorder.pid, "ShdPnd"), 16) == 0)
         time.sleep(0.2)
         recorder.stdin.write(b"\n")
     assert recorder.wait(60) == 0

@@ -6,13 +6,13 @@ import os
 import re
 import socket
 import subprocess
-import time
 import urllib.error
 import urllib.request
 
 import pytest
 
 from harness import BUILD, ROOT, SPOOR, Profile, margin, run, spoor
+from processes import let_work, wait_until
 
 
 class Served:
@@ -42,8 +42,7 @@ class Served:
         return float(re.search(rf"^{re.escape(name)} (.*)", text, re.M)[1])
 
     def wait_for_requests(self, count):
-        while self.metric("spoor_profile_requests_total") < count:
-            time.sleep(0.01)
+        wait_until(lambda: self.metric("spoor_profile_requests_total") >= count)
 
 
 @pytest.fixture
@@ -76,8 +75,7 @@ def test_go_tool_pprof_shows_the_right_functions(serve, target, scratch):
 
 def test_promtool_accepts_the_metrics(serve, target):
     served = serve(target.pid, "--no-auth")
-    while not served.metric('spoor_samples_total{end="complete"}'):
-        time.sleep(0.05)
+    wait_until(lambda: served.metric('spoor_samples_total{end="complete"}'))
     # Unpacked, as installing the package would start a server.
     run(ROOT / "scripts" / "unpack-debian", BUILD / "prometheus",
         run("dpkg", "--print-architecture").stdout.strip(), "prometheus", timeout=1800)
@@ -136,7 +134,7 @@ def test_requests_past_the_limits_are_refused_and_the_rest_answered_at_the_end(s
         waiting = [pool.submit(served.get, "/debug/pprof/profile?seconds=300") for _ in range(8)]
         served.wait_for_requests(8)
         assert served.get("/debug/pprof/profile?seconds=1")[0] == 429
-        time.sleep(1)
+        let_work(target.pid, 1)
         target.kill()
         for answer in waiting:
             status, body = answer.result()

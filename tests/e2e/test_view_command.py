@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import stat
-import time
 import zlib
 
 import pytest
 
 from harness import PROGRAMS, spoor
+from processes import wait_until
 
 
 @pytest.fixture
@@ -33,9 +33,7 @@ def install_browser(home, name):
     (home / name).chmod(0o755)
 
     def arguments():
-        deadline = time.monotonic() + 60
-        while not noted.exists() and time.monotonic() < deadline:
-            time.sleep(0.01)
+        wait_until(noted.exists)
         return noted.read_text().splitlines()
     return arguments
 
