@@ -86,6 +86,14 @@ Error *root_of_folder(const char *path, Root **root) {
     return root_create(path, &(Rights){.user = geteuid()}, root);
 }
 
+Root *root_with_our_files(const Root *root) {
+    if (!root)
+        return NULL;
+    Root *ours = NEW(Root);
+    *ours = (Root){1, -1, -1, .rights = root->rights};
+    return ours;
+}
+
 Root *root_retain(Root *root) {
     if (root)
         root->references++;

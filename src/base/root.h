@@ -13,6 +13,8 @@ typedef struct Root Root;
 MUST_USE Error *root_of_process(pid_t pid, Root **root);
 // A folder that holds another machine's files, read with our own rights.
 MUST_USE Error *root_of_folder(const char *path, Root **root);
+// Our own file system, with the rights of `root`.
+Root *root_with_our_files(const Root *root);
 Root *root_retain(Root *root);
 void root_release(Root *root);
 DEFINE_SCOPED(Root, root_release)

@@ -138,8 +138,10 @@ Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **ob
     SCOPED(error_free_scoped)
     Error *failure = try_file(tid, *root, map, root_open, map->path, object);
     // /proc/PID/maps gives a chrooted process's paths as we see them.
-    if (!*object)
-        error_free(try_file(tid, NULL, map, root_open, map->path, object));
+    if (!*object) {
+        SCOPED(root_release_scoped) Root *outside = root_with_our_files(*root);
+        error_free(try_file(tid, outside, map, root_open, map->path, object));
+    }
     for (int fd = 0; fd < DESCRIPTORS_TRIED && strncmp(map->path, "/memfd:", 7) == 0; fd++)
         try_link(tid, *root, map, object, "/proc/%d/fd/%d", tid, fd);
     if (!*object)

@@ -131,6 +131,20 @@ def test_a_chrooted_program(build, program, record, scratch, source):
     record(program, "chroot", scratch, source=source).assert_whole_path("main", "jailed")
 
 
+@needs_root
+@pytest.mark.parametrize("mode, is_named", [(0o755, True), (0o711, False)])
+def test_names_come_only_from_files_that_the_process_could_read(build, record, scratch, mode,
+                                                                is_named):
+    program = scratch / "program"
+    shutil.copy(build("lives/mappings.c"), program)
+    program.chmod(mode)
+    path = record(program, options=["--user", "nobody"]).path
+    program.unlink()  # or reading the profile would add the names, with the reader's rights
+    profile = Profile(path)
+    assert profile.total > 100
+    assert (profile.count("own_work") > 0) == is_named, profile
+
+
 def test_a_forked_child_has_its_parents_code(program, record, source):
     record("sh", "-c", f"{program} orphan | cat", source=source).assert_whole_path("main",
                                                                                    "own_work")
