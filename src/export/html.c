@@ -113,8 +113,9 @@ Error *export_html(const Profile *profile, const ExportOptions *options, FILE *o
 }
 
 // How much variance each unit of weight brings: a sample's usual weight, as report/diff.c has it.
-static double grain_of(const Profile *profile) {
-    if (!profile->recording.duration || profile->recording.wall)
+static double grain_of(const Diff *diff, DiffSide side) {
+    const Profile *profile = diff->profiles[side];
+    if (diff->summed[side])
         return (double)profile->recording.interval;
     double squares = 0;
     VECTOR_FOR_EACH(sample, &profile->samples)
@@ -128,8 +129,7 @@ Error *export_html_comparison(const Diff *diff, const char *path) {
     json_object *recordings = json_put_list(payload.header, "recordings");
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
         json_object *record = put_recording(recordings, diff->profiles[side]);
-        json_object_object_add(record, "grain",
-                               json_object_new_double(grain_of(diff->profiles[side])));
+        json_object_object_add(record, "grain", json_object_new_double(grain_of(diff, side)));
         json_object_object_add(record, "scale",
                                json_object_new_double(side == DIFF_NEW ? diff->scale : 1));
     }

@@ -82,13 +82,12 @@ static void match_functions(Diff *diff) {
 
 // A timer fixes how many samples there are, and chance only decides where each falls, so the
 // variance is binomial. One interval more allows for where the first and last one fell.
-static void add_side(const Diff *diff, DiffSide side, bool summed, Change *change,
-                     const Tally *tally) {
+static void add_side(const Diff *diff, DiffSide side, Change *change, const Tally *tally) {
     const Profile *profile = diff->profiles[side];
     double scale = side == DIFF_NEW ? diff->scale : 1;
     double interval = (double)profile->recording.interval;
     double share = (double)tally->weight / (double)profile_total_weight(profile);
-    double squares = summed ? (double)tally->weight * interval : tally->squares;
+    double squares = diff->summed[side] ? (double)tally->weight * interval : tally->squares;
     double deviation = sqrt(squares * (1 - share) + interval * interval);
     change->weight[side] = scale * (double)tally->weight;
     change->noise = hypot(change->noise, NOISE_DEVIATIONS * scale * deviation);
@@ -114,16 +113,14 @@ Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normal
     match_functions(diff);
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
         const Profile *profile = diff->profiles[side];
-        // A line of folded text, or a long sleep, counts as a sample for each of its intervals.
-        bool summed = profile->recording.wall || !samples_have_times(profile);
+        diff->summed[side] = profile->recording.wall || !samples_have_times(profile);
         SCOPED_VECTOR Totals totals =
             totals_by_function(profile, diff->row_of_function[side], diff->rows.count);
         VECTOR_FOR_EACH(row, &totals) {
-            add_side(diff, side, summed, &diff->rows.items[row->key].self, &row->self);
-            add_side(diff, side, summed, &diff->rows.items[row->key].total, &row->total);
+            add_side(diff, side, &diff->rows.items[row->key].self, &row->self);
+            add_side(diff, side, &diff->rows.items[row->key].total, &row->total);
         }
-        add_side(diff, side, summed, &diff->whole,
-                 &(Tally){.weight = profile_total_weight(profile)});
+        add_side(diff, side, &diff->whole, &(Tally){.weight = profile_total_weight(profile)});
     }
     return NULL;
 }

@@ -24,6 +24,8 @@ typedef struct {
     Change whole;                          // of all samples
     VECTOR(DiffRow) rows;                  // row 0 is for samples with no stack
     uint32_t *row_of_function[DIFF_SIDES]; // matching functions share a row
+    // A line of folded text, or a long sleep, counts as a sample for each of its intervals.
+    bool summed[DIFF_SIDES];
     Strings text;
 } Diff;
 
