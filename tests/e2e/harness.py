@@ -7,12 +7,16 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPOOR_BUILD", ROOT / "build"))
 SPOOR = BUILD / "spoor"
 PROGRAMS = ROOT / "tests" / "programs"
 SOURCES = ["bpf", "perf", "ptrace"]
 NOBODY = 65534
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def run(*command, status=0, timeout=180, **options):

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import SPOOR, Profile, run, spoor, unprivileged
+from harness import SPOOR, Profile, needs_root, run, spoor, unprivileged
 from processes import cpu_seconds, let_work, status_field, wait_until
 from puppets import Puppet, Recorder, own_cgroup
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 for_anyone = pytest.mark.usefixtures("perf_for_anyone")
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="takes root")
 
 
 @pytest.fixture(params=["bpf", "perf"])
@@ -236,7 +235,7 @@ def test_software_event_at_a_frequency_is_weighted_by_its_period(record, source,
     assert total_weight(profile, "main", "faults") == pytest.approx(200000, rel=0.25)
 
 
-@as_root
+@needs_root
 def test_tracepoint(record, build, need_source):
     need_source("perf")
     profile = record(build("puppet.c"), "calls", 3000, "first", 0.05,
@@ -264,7 +263,7 @@ def test_wrong_events_are_explained(source, scratch, options, complaint):
     assert complaint in done.stderr
 
 
-@as_root
+@needs_root
 def test_time_in_the_kernel_belongs_to_its_caller(record, source, build):
     profile = record(build("puppet.c"), "zeros", 0.2, "first", 0.2, source=source)
     profile.assert_share(0.5, "main", "zeros", "vfs_read_[k]")
@@ -296,7 +295,7 @@ def test_rings_shrink_to_the_locked_memory_that_is_left(build, start, public_spo
 
 
 @for_anyone
-@as_root
+@needs_root
 def test_refusals_name_their_cure(puppet, public_spoor, scratch):
     def refusal(*options):
         return run(public_spoor, "record", "-o", scratch / "p", *options, status=125,
@@ -309,7 +308,7 @@ def test_refusals_name_their_cure(puppet, public_spoor, scratch):
             assert "perf_event_paranoid=0" in refusal("--source", "perf", "--cgroup", group)
 
 
-@as_root
+@needs_root
 @pytest.mark.parametrize("outer, inner", [(0, 1), (1, 0), (1, 1)],
                          ids=["outside", "inside", "one-level-up"])
 def test_pid_namespaces(source, build, scratch, outer, inner):

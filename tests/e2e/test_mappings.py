@@ -1,14 +1,12 @@
 """Each sample is named by the code that its process had at that moment, however it came there."""
 
-import os
 import shutil
 import subprocess
 
 import pytest
 
-from harness import Profile, run, spoor, unprivileged
+from harness import Profile, needs_root, run, spoor, unprivileged
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 LIBRARY = ("-shared", "-fPIC")
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from harness import SPOOR, Profile, run, unprivileged
+from harness import SPOOR, Profile, needs_root, run, unprivileged
 from processes import let_work, status_field, threads_of, wait_until
 
 HABITS = ["short_waits", "ignored_signals", "handled_signals", "large_writes", "large_reads",
@@ -253,7 +253,7 @@ def test_dead_process_is_refused_and_the_others_are_let_go(living, start, scratc
     let_work(target.pid, 0.02)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to be two users")
+@needs_root
 def test_another_users_process_is_refused(living, public_spoor, scratch):
     assert "sudo" in refusal(scratch, "-p", living("still").pid, program=public_spoor,
                              **unprivileged())

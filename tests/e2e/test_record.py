@@ -9,10 +9,8 @@ import time
 
 import pytest
 
-from harness import NOBODY, ROOT, SPOOR, Profile, run, spoor, unprivileged
+from harness import NOBODY, ROOT, SPOOR, Profile, needs_root, run, spoor, unprivileged
 from processes import status_field, wait_until
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def assert_split(profile):

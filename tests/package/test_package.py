@@ -8,10 +8,9 @@ import urllib.request
 
 import pytest
 
-from harness import PROGRAMS, ROOT, run
+from harness import PROGRAMS, ROOT, needs_root, run
 
 SLOW = 3600
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="chroot needs root")
 
 
 def make(*arguments, folder=ROOT):
