@@ -33,10 +33,12 @@ def measure() -> list[Row]:
     rows = []
     for source in SOURCES:
         info = json.loads(output_of(SPOOR, "info", "--json", f"{source}.spoor"))
-        assert info["lost"] == 0 and info["ends"]["complete"] > 0.96 * info["samples"], info["ends"]
+        ends = info["ends"]
+        assert info["lost"] == 0 and ends["broken"] < 0.001 * info["samples"], ends
         assert "cc1_main" in output_of(SPOOR, "export", "-f", "folded", f"{source}.spoor")
         work = (f"recorder's CPU with names, `{source}`, "
-                f"{info['duration_ns'] / 1e9:.0f} s clang++ compile")
+                f"{info['duration_ns'] / 1e9:.0f} s clang++ compile, "
+                f"{ends['complete'] / (info['samples'] - ends['kernel_only']):.1%} whole")
         rows.append(race("3", work, cpu[source], "perf, before unwinding", cpu["peer"], 3))
     costs = compare({name: [*recorder, "true"] for name, recorder in recorders.items()})
     return rows + [race("6", f"`record -- true`, `{source}`", costs[source].wall, "perf",
