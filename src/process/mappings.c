@@ -59,21 +59,27 @@ static void add_file(TrackedProcess *process, Binary *binary, const MapEvent *ma
         process->program = binary;
 }
 
-// If all of the program's code moved to huge pages before we came, no mapping names its file.
-static void find_moved_text(Tracker *tracker, TrackedProcess *process, uint64_t time) {
-    process->checked_for_moved_text = true;
+// If all of the program's code moved to huge pages before we looked, no mapping names its file.
+static void find_moved_text(Tracker *tracker, TrackedProcess *process, const MapEvent *anonymous,
+                            uint64_t time) {
+    if (!process->end_code) {
+        ProcStat stat = {0};
+        error_free(procfs_read_stat(procfs_living_thread(process->pid), 0, &stat));
+        process->start_code = stat.start_code;
+        process->end_code = stat.end_code;
+    }
+    if (anonymous->end <= process->start_code || anonymous->start >= process->end_code)
+        return;
     pid_t tid = procfs_living_thread(process->pid);
-    ProcStat stat = {0};
-    error_free(procfs_read_stat(tid, 0, &stat));
     char link[48];
     char path[PATH_MAX] = "";
     struct stat status;
     snprintf(link, sizeof link, "/proc/%d/exe", tid);
-    if (stat.start_code >= stat.end_code || readlink(link, path, sizeof path - 1) <= 0 ||
-        fstatat(AT_FDCWD, link, &status, 0) != 0)
+    if (readlink(link, path, sizeof path - 1) <= 0 || fstatat(AT_FDCWD, link, &status, 0) != 0)
         return;
-    MapEvent map = {stat.start_code, stat.end_code, 0, path, NULL, status.st_dev, status.st_ino};
-    const Region *known = address_space_find(&process->space, stat.start_code);
+    MapEvent map = {process->start_code, process->end_code, 0, path, NULL,
+                    status.st_dev,       status.st_ino};
+    const Region *known = address_space_find(&process->space, map.start);
     Binary *binary = known && known->binary
                          ? known->binary
                          : binary_store_open(&tracker->binaries, tid, &process->root, &map);
@@ -108,8 +114,8 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
     // The legacy system call page is in every listing, and is nobody's generated code.
     if (strcmp(map->path, "[vsyscall]") == 0)
         return;
-    if (tracker->live && !process->start_time && !process->checked_for_moved_text)
-        find_moved_text(tracker, process, time);
+    if (tracker->live && !address_space_find(&process->space, map->start))
+        find_moved_text(tracker, process, map, time);
     if (is_moved_text(tracker, process, map))
         return;
     need_jit_names(tracker, process);

@@ -28,8 +28,9 @@ typedef struct {
     uint64_t last_bias;
     uint64_t maps_read_time;
     uint64_t losses_seen;
-    bool inspected, inspected_after_exec, checked_for_moved_text;
-    bool jit_is_inherited; // from its parent, until it generates code itself
+    bool inspected, inspected_after_exec;
+    uint64_t start_code, end_code; // of the program, once they were needed
+    bool jit_is_inherited;         // from its parent, until it generates code itself
 
     struct {
         uint32_t profile, process, jit_module;

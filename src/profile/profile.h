@@ -51,6 +51,10 @@ typedef struct {
 
 void health_add(Health *sum, const Health *part);
 
+static inline uint64_t health_user_stacks(const Health *health) {
+    return health->samples - health->ends[END_KERNEL_ONLY];
+}
+
 // Something that the user should know about this profile.
 typedef struct {
     const char *text;
@@ -170,6 +174,13 @@ static inline const Call *profile_calls(const Profile *profile, uint32_t frame, 
     CallRange range = profile->names.of_frame.items[frame];
     *count = range.count;
     return profile->names.calls.items + range.first;
+}
+
+// The function that a frame's inlined calls, if any, were inlined into.
+static inline const Function *profile_real_function(const Profile *profile, uint32_t frame) {
+    size_t depth;
+    const Call *calls = profile_calls(profile, frame, &depth);
+    return &profile->names.functions.items[calls[depth - 1].function];
 }
 
 static inline const Process *profile_process_of(const Profile *profile, const Sample *sample) {

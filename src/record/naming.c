@@ -93,9 +93,7 @@ void name_from_files(Profile *profile, Finder *finder) {
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const Frame *frame = &profile->frames.items[id];
         const Module *module = &profile->modules.items[frame->module];
-        size_t depth;
-        const Call *calls = profile_calls(profile, id, &depth);
-        bool nameless = profile->names.functions.items[calls[depth - 1].function].nameless;
+        bool nameless = profile_real_function(profile, id)->nameless;
         if (module->kind == MODULE_FILE && module->build_id.size &&
             frame->variant != VARIANT_SIGNAL_RETURN && (nameless || !has_lines[frame->module]))
             name_request_add(&requests[frame->module], id, (NameQuery){frame->address, 0});

@@ -1,11 +1,5 @@
 #include "record/ready_chains.h"
 
-static const Function *real_function(const Profile *profile, uint32_t stack) {
-    size_t depth;
-    const Call *calls = profile_calls(profile, profile->stacks.items[stack].frame, &depth);
-    return &profile->names.functions.items[calls[depth - 1].function];
-}
-
 static bool starts_threads(const char *name) {
     static const char *const starters[] = {
         "_start",       "__libc_start_main", "__libc_start_call_main", "libc_start_main_stage2",
@@ -21,7 +15,7 @@ static bool is_root(const Profile *profile, uint32_t stack) {
     uint32_t caller = profile->stacks.items[stack].caller;
     if (profile->stacks.items[caller].caller)
         return false;
-    const Function *function = real_function(profile, stack);
+    const Function *function = profile_real_function(profile, profile->stacks.items[stack].frame);
     const char *name = names_text(&profile->names, function->name);
     // `main` counts as the second frame too, under start-up code that has no name.
     if (caller)

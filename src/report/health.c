@@ -24,7 +24,7 @@ static void append_count(Buffer *line, uint64_t count, const char *what) {
 }
 
 static uint64_t user_stacks(const Health *health) {
-    return health->samples - health->ends[END_KERNEL_ONLY];
+    return health_user_stacks(health);
 }
 
 char *health_describe(const Profile *profile) {

@@ -24,7 +24,7 @@ void metrics_print(FILE *out, const WindowTotals *totals) {
           (double)health->lost);
     print(out, "spoor_throttles_total", "counter", "Times that the kernel held sampling back.",
           (double)health->throttled);
-    uint64_t user_stacks = health->samples - health->ends[END_KERNEL_ONLY];
+    uint64_t user_stacks = health_user_stacks(health);
     print(out, "spoor_whole_stack_ratio", "gauge", "The share of user stacks that reached a root.",
           user_stacks ? (double)health->ends[END_COMPLETE] / (double)user_stacks : 1);
     print(out, "spoor_profile_requests_total", "counter", "Profiles that were begun on request.",

@@ -101,6 +101,19 @@ static bool is_plausible(Search *search, const Caller *caller, Reach reach) {
     return reach == REACH_MAYBE || (reach == REACH_PERHAPS && calls_kin(search, caller->pc));
 }
 
+// A function that realigns its stack pushes a copy of its return address at the new place. The
+// caller's frame begins above the original, which is at most the alignment further up.
+static void pass_copied_return_address(Walk *walk, Caller *caller) {
+    enum { USUAL_ALIGNMENT = 64 };
+    unsigned word_size = walk->arch->word_size;
+    uint64_t aligned = caller->sp;
+    uint64_t reach = MIN(aligned & -aligned, (uint64_t)USUAL_ALIGNMENT);
+    for (uint64_t place = aligned, word; place < aligned + reach; place += word_size) {
+        if (stack_read_word(&walk->stack, place, &word) && word == caller->pc)
+            caller->sp = place + word_size;
+    }
+}
+
 // Old return addresses lie about in a frame's unused slots. So one whose call provably leads here
 // wins over all others, and those that are only plausible must be among the first `trusted_words`.
 static StackEnd scan(Search *search, unsigned trusted_words) {
@@ -130,6 +143,8 @@ static StackEnd scan(Search *search, unsigned trusted_words) {
     for (Caller *caller = candidates; caller < candidates + count && end == DECLINED; caller++) {
         if (caller->fp >= search->frame.sp && caller->fp < caller->sp) // it is this frame's own
             stack_read_word(&walk->stack, caller->fp, &caller->fp);
+        if (!trusted_words) // the code moves its stack pointer in a way that cannot be followed
+            pass_copied_return_address(walk, caller);
         end = put_on_trial(search, caller);
     }
     return end;

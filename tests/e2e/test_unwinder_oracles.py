@@ -46,9 +46,9 @@ def test_rules_inferred_from_code_agree_with_cfi(name, allowance):
     assert counts["undecided"] <= counts["same"] / 4
 
 
-def step(program, *options):
+def step(program, *options, wrong=0):
     counts, output = counts_of("step_and_unwind", *options, program)
-    assert counts["steps"] > 2000 and counts["wrong"] == 0, output
+    assert counts["steps"] > 2000 and counts["wrong"] <= wrong, output
     return [line for line in output.splitlines() if line.startswith("cut")]
 
 
@@ -86,5 +86,6 @@ def test_every_instruction_from_the_loaders_entry_on(build):
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "musl-gcc"])
 def test_every_instruction_with_all_unwind_data_hidden(build, compiler):
     program = build("frames.c", "-Wl,-z,now", compiler=compiler)
-    # Only the last instructions of the function that realigns its stack may be beyond us.
-    assert len(step(program, "--from-trap", "--without-cfi")) <= 2
+    # Only the function that realigns its stack may be beyond us. At one instruction, where it has
+    # just pushed a copy of its return address, it looks exactly like a function being entered.
+    assert len(step(program, "--from-trap", "--without-cfi", wrong=1)) <= 2

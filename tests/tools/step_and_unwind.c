@@ -156,6 +156,8 @@ static void compare(Stepper *stepper, const Registers *registers) {
     if (++*map_at(&stepper->reported, pc_of(&result.frames[agreed - 1])) == 1) {
         printf("%s after frame %zu at", is_wrong ? "wrong" : "cut", agreed - 1);
         print_place(stepper, pc_of(&result.frames[agreed - 1]));
+        printf(", stopped at");
+        print_place(stepper, pc_of(result.frames));
         printf("\n");
     }
 }

@@ -143,12 +143,6 @@ static const char *find_name(Namer *namer, uint32_t process, const Frame *frame)
     return name && !strpbrk(name, " (<[") ? demangle(&namer->texts, name) : name;
 }
 
-static const Function *real_function(const Profile *profile, uint32_t frame) {
-    size_t depth;
-    const Call *calls = profile_calls(profile, frame, &depth);
-    return &profile->names.functions.items[calls[depth - 1].function];
-}
-
 static uint32_t name_frame(Namer *namer, uint32_t process, uint32_t id) {
     Profile *profile = namer->profile;
     Names *names = &profile->names;
@@ -163,7 +157,7 @@ static uint32_t name_frame(Namer *namer, uint32_t process, uint32_t id) {
                                                                 .module = frame.module})
                       : names_intern_nameless(names, frame.module, "", frame.address)};
     // Where the names agree, ours has the inlined calls and the lines too.
-    if (real_function(profile, id)->name == names->functions.items[call.function].name) {
+    if (profile_real_function(profile, id)->name == names->functions.items[call.function].name) {
         namer->is_settled[id] = true;
         return id;
     }
@@ -194,13 +188,18 @@ static void rebuild_stack(Namer *namer, Sample *sample) {
         uint64_t *frame = map_at(&namer->frames, pair_key(process, node.frame));
         *frame = *frame ? *frame : name_frame(namer, process, node.frame);
         if (!node.caller)
-            mark = end_marked_by(names_text(&profile->names, real_function(profile, *frame)->name));
+            mark = end_marked_by(
+                names_text(&profile->names, profile_real_function(profile, *frame)->name));
         if (node.caller || mark == END_COMPLETE)
             stack = profile_intern_stack(profile, stack, *frame);
         *map_at(&namer->stacks, pair_key(process, old)) = pair_key(1U << 31 | mark, stack);
     }
     sample->stack = stack;
-    sample->end = mark != END_COMPLETE ? mark : sample->end;
+    // A mark settles the question that a ready chain leaves open.
+    if (mark != END_COMPLETE) {
+        sample->end = mark;
+        sample->flags &= ~SAMPLE_READY_CHAIN;
+    }
 }
 
 static void namer_deinit(Namer *namer) {
