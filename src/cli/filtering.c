@@ -22,6 +22,11 @@ static Error *parse_time(const char *text, void *target) {
     return NULL;
 }
 
+static Error *parse_pattern(const char *text, void *target) {
+    TRY(filter_check_pattern(text));
+    return parse_texts(text, target);
+}
+
 const Option filter_options[] = {
     {0, "process", "NAME", "only this process: a pid, a name, or a glob for the name or arguments",
      parse_texts, offsetof(Filter, processes)},
@@ -36,12 +41,12 @@ const Option filter_options[] = {
      "only from TIME on: seconds from the start, -10m from the end, 14:30, or an ISO 8601 time",
      parse_time, offsetof(Filter, since)},
     {0, "until", "TIME", "only up to TIME", parse_time, offsetof(Filter, until)},
-    {0, "focus", "REGEX", "only stacks that hold a matching function", parse_texts,
+    {0, "focus", "REGEX", "only stacks that hold a matching function", parse_pattern,
      offsetof(Filter, focus)},
-    {0, "ignore", "REGEX", "only stacks that hold no matching function", parse_texts,
+    {0, "ignore", "REGEX", "only stacks that hold no matching function", parse_pattern,
      offsetof(Filter, ignore)},
     {0, "hide", "REGEX", "take matching functions out of stacks; their callers get their time",
-     parse_texts, offsetof(Filter, hide)},
+     parse_pattern, offsetof(Filter, hide)},
     {0, "hide-kernel", NULL, "count time in the kernel as the function that entered it", parse_flag,
      offsetof(Filter, hide_kernel)},
     {0, "no-inline", NULL, "count inlined code as the function that it is in", parse_flag,

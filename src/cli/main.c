@@ -40,7 +40,9 @@ int main(int argc, char **argv) {
     const char *name = argv[wants_help ? 2 : 1];
     const Command *command = find_command(name);
     if (!command) {
-        fprintf(stderr, "spoor: there is no such command; `spoor --help` lists them\n");
+        cli_say("there is no command \"%s\"; `spoor --help` lists them, and `spoor record -- "
+                "PROGRAM` profiles a program",
+                name);
         return STATUS_USAGE;
     }
     if (wants_help) {

@@ -32,7 +32,6 @@ static void show_progress(void *line, double fraction, const Health *health) {
 
 Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profile **profile) {
     const Filter *filter = &settings->filter;
-    TRY(filter_check(filter));
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->finding, &finder));
     SCOPED(progress_clear) ProgressLine line = progress_begin(true);

@@ -43,15 +43,10 @@ static Error *compile(regex_t *compiled, const char *pattern) {
                      pattern, reason);
 }
 
-Error *filter_check(const Filter *filter) {
-    const StringVector *lists[] = {&filter->focus, &filter->ignore, &filter->hide};
-    for (size_t index = 0; index < COUNT_OF(lists); index++) {
-        VECTOR_FOR_EACH(pattern, lists[index]) {
-            regex_t compiled;
-            TRY(compile(&compiled, *pattern));
-            regfree(&compiled);
-        }
-    }
+Error *filter_check_pattern(const char *pattern) {
+    regex_t compiled;
+    TRY(compile(&compiled, pattern));
+    regfree(&compiled);
     return NULL;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 } Filter;
 
 // Finds a bad pattern before a long read.
-MUST_USE Error *filter_check(const Filter *filter);
+MUST_USE Error *filter_check_pattern(const char *pattern);
 // The span outside which a reader may skip samples, in ns since 1970; 0 for an open end.
 void filter_clock_range(const Filter *filter, uint64_t *since, uint64_t *until);
 

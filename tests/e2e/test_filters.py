@@ -52,7 +52,8 @@ def test_a_filter_that_matches_nothing_says_so(options, message):
 
 
 def test_bad_filters_are_explained():
-    assert "regular expression" in spoor("report", "-", "--hide", "(", status=1).stderr
+    for option in "--focus", "--ignore", "--hide":
+        assert "regular expression" in spoor("report", "-", option, "(", status=2).stderr
     assert "not a time" in spoor("report", "--since", "2025-02-30", status=2).stderr
     assert "no times" in spoor("report", "-", "--since", "1", input=STACKS, status=1).stderr
 
