@@ -11,6 +11,7 @@
 typedef struct {
     const char *path;
     bool print_addresses, verbose;
+    bool implied; // set by addr2line's options for what is always done
     FinderOptions finding;
 } Settings;
 
@@ -21,6 +22,12 @@ static const Option options[] = {
      offsetof(Settings, print_addresses)},
     {'v', "verbose", NULL, "say at the end where the names came from", parse_flag,
      offsetof(Settings, verbose)},
+    {'f', "functions", NULL, "always on; accepted as addr2line's option", parse_flag,
+     offsetof(Settings, implied)},
+    {'i', "inlines", NULL, "always on; accepted as addr2line's option", parse_flag,
+     offsetof(Settings, implied)},
+    {'C', "demangle", NULL, "always on; accepted as addr2line's option", parse_flag,
+     offsetof(Settings, implied)},
     {0},
 };
 

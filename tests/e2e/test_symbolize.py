@@ -232,3 +232,11 @@ def test_damaged_debug_data_leaves_the_symbols(build, scratch):
         (scratch / "damaged").write_bytes(image)
         lines = spoor("symbolize", "-ae", scratch / "damaged", input=as_input(addresses)).stdout
         assert [part.splitlines()[-2] for part in re.split(r"0x\w{16}\n", lines)[1:]] == expected
+
+
+def test_addr2line_s_options_are_accepted(build):
+    program = build("inlined.c", "-g")
+    address = hex(symbols_of(program)["outer"][0])
+    answer = spoor("symbolize", "-fiCe", program, address).stdout
+    assert answer == spoor("symbolize", "-e", program, address).stdout
+    assert "outer" in answer.splitlines()
