@@ -233,8 +233,10 @@ static void put_sample(Writer *writer) {
     chain->count = 0;
     uint64_t context = 0;
     uint32_t stack = writer->sample->stack;
-    for (; stack && chain->count < CHAIN_LIMIT; stack = profile->stacks.items[stack].caller)
-        add_to_chain(writer, profile->stacks.items[stack].frame, &context);
+    for (; stack && chain->count < CHAIN_LIMIT; stack = profile->stacks.items[stack].caller) {
+        if (!stack_repeats_nameless_kernel(profile, stack))
+            add_to_chain(writer, profile->stacks.items[stack].frame, &context);
+    }
     Mark mark = stack ? MARK_TRUNCATED : mark_of(writer->sample);
     if (mark)
         add_to_chain(writer, profile->frames.count + mark, &context);

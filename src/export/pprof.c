@@ -231,8 +231,10 @@ static void put_sample(Writer *writer, const Sample *total, uint64_t intervals) 
     const Profile *profile = writer->profile;
     U64Vector *locations = &writer->locations;
     locations->count = 0;
-    for (uint32_t stack = total->stack; stack; stack = profile->stacks.items[stack].caller)
-        VECTOR_PUSH(locations, profile->stacks.items[stack].frame);
+    for (uint32_t stack = total->stack; stack; stack = profile->stacks.items[stack].caller) {
+        if (!stack_repeats_nameless_kernel(profile, stack))
+            VECTOR_PUSH(locations, profile->stacks.items[stack].frame);
+    }
     if (mark_of(total))
         VECTOR_PUSH(locations, profile->frames.count + mark_of(total));
 

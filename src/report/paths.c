@@ -32,6 +32,18 @@ static uint32_t extend(Paths *paths, Index *index, uint32_t caller, uint32_t fun
     return (uint32_t)*id;
 }
 
+static bool is_nameless_kernel(const Profile *profile, uint32_t stack) {
+    size_t depth;
+    const Call *calls = profile_calls(profile, profile->stacks.items[stack].frame, &depth);
+    return depth == 1 &&
+           strcmp(names_function(&profile->names, calls->function), NAMELESS_KERNEL) == 0;
+}
+
+bool stack_repeats_nameless_kernel(const Profile *profile, uint32_t stack) {
+    uint32_t caller = profile->stacks.items[stack].caller;
+    return caller && is_nameless_kernel(profile, stack) && is_nameless_kernel(profile, caller);
+}
+
 void paths_init(Paths *paths, const Profile *profile) {
     *paths = (Paths){.of_stack = NEW_ARRAY(uint32_t, profile->stacks.count)};
     SCOPED(index_deinit) Index index = {0};
@@ -45,7 +57,7 @@ void paths_init(Paths *paths, const Profile *profile) {
         const Call *calls = profile_calls(profile, node.frame, &depth);
         uint32_t path = paths->of_stack[node.caller];
         if (depth == 1 && calls->function == paths->nodes.items[path].function &&
-            strcmp(names_function(&profile->names, calls->function), NAMELESS_KERNEL) == 0)
+            stack_repeats_nameless_kernel(profile, stack))
             depth = 0;
         for (size_t level = depth; level-- > 0;) {
             path = extend(paths, &index, path, calls[level].function);

@@ -15,5 +15,8 @@ typedef struct {
     uint32_t *of_stack; // by stack node
 } Paths;
 
+// A run of kernel frames whose names are hidden is shown as one, so this node's frame is left out.
+bool stack_repeats_nameless_kernel(const Profile *profile, uint32_t stack);
+
 void paths_init(Paths *paths, const Profile *profile);
 void paths_deinit(Paths *paths);
