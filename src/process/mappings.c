@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "process/mapped_file.h"
 #include "process/procfs.h"
@@ -24,6 +25,16 @@ static bool is_jitdump(const char *path) {
     return text_starts_with(path_base_name(path), "jit-") && text_ends_with(path, ".dump");
 }
 
+// When a live process started, in ns since 1970; 0 if that is unknown.
+static uint64_t start_clock_of(const TrackedProcess *process) {
+    if (process->start_time)
+        return clock_read(CLOCK_REALTIME) - clock_now() + process->start_time;
+    ProcStat stat;
+    SCOPED(error_free_scoped) Error *gone = procfs_read_stat(process->pid, 0, &stat);
+    uint64_t boot = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+    return gone ? 0 : boot + stat.start_after_boot;
+}
+
 static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
     if (process->jit_names && !process->jit_is_inherited)
         return;
@@ -37,6 +48,7 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
     }
     process->jit_names =
         jit_names_create(process->root, own_pid > 0 ? (pid_t)own_pid : process->pid,
+                         tracker->live ? start_clock_of(process) : 0,
                          process->program ? process->program->path : process->name);
 }
 

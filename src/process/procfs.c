@@ -84,6 +84,7 @@ bool procfs_parse_stat(char *text, ProcStat *stat) {
     stat->is_kernel_thread = field[9] & PF_KTHREAD;
     stat->cpu_time = (field[14] + field[15]) * tick;
     stat->children_cpu_time = (field[16] + field[17]) * tick;
+    stat->start_after_boot = field[22] * tick;
     stat->start_code = field[26];
     stat->end_code = field[27];
     stat->start_stack = field[28];

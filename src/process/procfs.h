@@ -45,8 +45,9 @@ typedef struct {
     pid_t parent;
     bool is_kernel_thread;
     uint64_t cpu_time, children_cpu_time; // of the whole process; to the clock tick
-    uint64_t start_stack;                 // 0 without the right to trace it
-    uint64_t start_code, end_code;        // of the program itself
+    uint64_t start_after_boot;
+    uint64_t start_stack;          // 0 without the right to trace it
+    uint64_t start_code, end_code; // of the program itself
     int cpu;
 } ProcStat;
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "symbols/jit_code.h"
@@ -11,6 +12,7 @@
 
 #define CHUNK MIB
 #define MAX_ENTRY (256 * MIB)
+#define COARSEST_FILE_TIME (2 * SECOND)
 
 typedef struct {
     char *path;
@@ -19,6 +21,7 @@ typedef struct {
     uint64_t tail_hash; // of the last bytes that were used
     JitReader *read;
     JitCode code;
+    uint64_t start_clock; // of the process, or 0
 } JitFile;
 
 typedef struct {
@@ -79,6 +82,8 @@ static Error *file_open(JitFile *file, const Root *root) {
     struct stat status;
     if (fstat(fd, &status) != 0 || (status.st_uid != root_user(root) && status.st_uid != 0))
         return error_new("%s is ignored, as it belongs to another user", file->path);
+    if (time_of(status.st_mtim) + COARSEST_FILE_TIME < file->start_clock)
+        return error_system(ENOENT, "%s is of an earlier process", file->path);
     file->fd = fd_take(&fd);
     return NULL;
 }
@@ -176,12 +181,13 @@ static void destroy(NameSource *source) {
     free(names);
 }
 
-NameSource *jit_names_create(Root *root, pid_t own_pid, const char *program) {
+NameSource *jit_names_create(Root *root, pid_t own_pid, uint64_t start_clock, const char *program) {
     static const NameSourceOps ops = {resolve, origin, destroy};
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", own_pid);
     JitNames *names = NEW(JitNames);
     *names = (JitNames){
         {&ops, 1}, root_retain(root), advice_for(program), file_create(path, jit_code_read_map)};
+    names->map->start_clock = start_clock;
     return &names->source;
 }
 

@@ -1,9 +1,11 @@
 // A tiny x86-64 JIT that puts two functions at one address in turn, and tells of them in a perf
-// map or, with the argument "dump", in a jitdump. It prints the file's path.
+// map or, with the argument "dump", in a jitdump. It prints the file's path. With "stale" it
+// dates its map an hour back, as if an earlier process had left it.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -55,6 +57,9 @@ int main(int argc, char **argv) {
         else
             fprintf(file, "%p %zx %s\r\n", code, sizeof loop, name);
         fflush(file);
+        struct timespec earlier = {time(NULL) - 3600, 0};
+        if (argc > 1 && strcmp(argv[1], "stale") == 0)
+            futimens(fileno(file), (struct timespec[]){earlier, earlier});
         enter(code, turn ? 0.1 : 0.3);
     }
     return 0;

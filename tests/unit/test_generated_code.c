@@ -101,7 +101,8 @@ static void another_user_s_map_is_ignored(UNUSED void **state) {
     fflush(map);
     bool named[2] = {false, false};
     for (uid_t owner = 0; owner < 2 && fchown(fileno(map), owner, 0) == 0; owner++) {
-        SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), "");
+        SCOPED(name_source_release_scoped)
+        NameSource *names = jit_names_create(NULL, getpid(), 0, "");
         names->ops->resolve(names, &(NameQuery){0x1000}, 1, note_if_named, &named[owner]);
     }
     fclose(map);
@@ -112,7 +113,7 @@ static void another_user_s_map_is_ignored(UNUSED void **state) {
 
 static void a_map_that_is_written_anew_is_read_anew(UNUSED void **state) {
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", getpid());
-    SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), "");
+    SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), 0, "");
     const char *versions[] = {"2000 10 old\n", "1000 10 a new and longer name\n"};
     bool named[2] = {false, false};
     for (size_t version = 0; version < 2; version++) {
