@@ -1,5 +1,7 @@
 #include "record/walker.h"
 
+#include <string.h>
+
 void walker_init(Walker *walker, size_t frame_limit, bool stitches) {
     *walker = (Walker){memory_allocate(1, unwind_cache_size()),
                        {NEW_ARRAY(UnwindFrame, frame_limit), frame_limit},
@@ -16,6 +18,20 @@ static void set_empty(UnwindResult *walk) {
     *walk = (UnwindResult){walk->frames, walk->capacity, .end = END_KERNEL_ONLY};
 }
 
+// The kernel announces an exec only a moment after it has replaced the memory. Until then the signs
+// are a stack that cannot be read, and the system call as C libraries make it.
+static bool is_in_unannounced_exec(const TrackedProcess *process, const SampleEvent *event) {
+    static const uint8_t call[] = {0xb8, 59, 0, 0, 0, 0x0f, 0x05}; // mov $execve, %eax; syscall
+    if (event->stack.bytes.size || event->registers->arch != ARCH_X86_64)
+        return false;
+    uint64_t start = registers_pc(event->registers) - sizeof call;
+    const Region *region = address_space_find(&process->space, start);
+    if (!region || !region->binary || !region->binary->object)
+        return false;
+    Bytes code = object_bytes_at(region->binary->object, start - region->code.bias);
+    return code.size >= sizeof call && memcmp(code.data, call, sizeof call) == 0;
+}
+
 static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThread *thread,
                               const SampleEvent *event) {
     TrackedProcess *process = thread->process;
@@ -25,7 +41,8 @@ static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThr
 
     // In the middle of an exec the registers are the old program's and the memory the new one's,
     // and in the middle of an exit the memory has gone.
-    bool between_programs = !process->has_run || thread->exited;
+    bool between_programs =
+        !process->has_run || thread->exited || is_in_unannounced_exec(process, event);
     if (between_programs && event->kernel.count && walk->end != END_COMPLETE && walk->count <= 1) {
         set_empty(walk);
         return 0;

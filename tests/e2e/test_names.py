@@ -90,6 +90,14 @@ def test_the_last_entry_of_a_perf_map_wins(record_jit, in_container):
 
 
 @x86_only
+def test_a_perf_map_older_than_its_process_lends_no_names(record_jit):
+    profile = record_jit("stale", in_container=False)
+    assert profile.count("main", "enter") > 20, profile
+    assert profile.count("first one") + profile.count("second one") == 0, profile
+    assert "no names for generated code" in info_text(profile)
+
+
+@x86_only
 @pytest.mark.parametrize("in_container", [False, True])
 def test_a_jitdump_is_read_by_time(record_jit, in_container):
     profile = record_jit("dump", in_container)
@@ -131,6 +139,15 @@ def test_kernel_names(record, kernel_is_visible):
     assert record(*COPYING, source="perf").share("read", "vfs_read_[k]") > 0.5
 
 
+@x86_only
+def test_the_middle_of_an_exec_is_no_cut_stack(scratch, kernel_is_visible):
+    spoor("record", "--source=perf", "-F10000", "-o", scratch / "execs", "--",
+          "sh", "-c", "for turn in $(seq 500); do /bin/true; done")
+    profile = Profile(scratch / "execs")
+    assert profile.count("execve") > 0, profile
+    assert not profile.through("[truncated]", "execve")
+
+
 def test_hidden_kernel_addresses_give_one_frame(scratch, public_spoor, kernel_is_visible):
     if int(run("tail", "-1", "/proc/kallsyms", **unprivileged()).stdout.split()[0], 16):
         pytest.skip("the kernel shows its addresses to everyone")
@@ -142,3 +159,11 @@ def test_hidden_kernel_addresses_give_one_frame(scratch, public_spoor, kernel_is
                  **unprivileged()).stdout
     assert set(re.findall(r"[^;]*_\[k\]", folded)) == {"[kernel]_[k]"}
     assert re.search(r";read;\[kernel\]_\[k\] \d", folded), folded
+
+
+@pytest.mark.parametrize("kind", ["pprof", "perf"])
+def test_a_run_of_hidden_kernel_frames_is_exported_as_one(kind):
+    def exported(repeats):
+        stack = "program;main;" + "[kernel]_[k];" * repeats + "known_[k] 5\n"
+        return spoor("export", "-", "-f", kind, input=stack.encode(), text=False).stdout
+    assert exported(4) == exported(1) != exported(0)
