@@ -28,22 +28,23 @@ def scrape(guest, capabilities):
         wget -q -O {answer} --header 'Authorization: Bearer sesame' \\
             'http://127.0.0.1:7766/debug/pprof/profile?seconds=3'
         kill $target $server; wait""")
+    program.unlink()  # so that the names can only have come from the service
     return answer if answer.exists() and answer.stat().st_size else None
 
 
-def is_useful(answer, scratch):
+def is_useful(answer):
     if not answer:
         return False
-    profile = Profile(answer, "--sysroot", scratch)
+    profile = Profile(answer)
     names = {frame for stack in profile.through("seventy") for frame in stack}
     return profile.count("main", "seventy") > 20 and "do_syscall_64_[k]" in names
 
 
-def test_the_units_capabilities_are_enough(x86_guest, scratch):
-    assert is_useful(scrape(x86_guest, CAPABILITIES), scratch)
+def test_the_units_capabilities_are_enough(x86_guest):
+    assert is_useful(scrape(x86_guest, CAPABILITIES))
 
 
 @pytest.mark.parametrize("dropped", CAPABILITIES)
-def test_each_of_the_units_capabilities_is_needed(x86_guest, scratch, dropped):
+def test_each_of_the_units_capabilities_is_needed(x86_guest, dropped):
     fewer = [name for name in CAPABILITIES if name != dropped]
-    assert not is_useful(scrape(x86_guest, fewer), scratch)
+    assert not is_useful(scrape(x86_guest, fewer))
