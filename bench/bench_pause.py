@@ -21,7 +21,7 @@ def measure() -> list[Row]:
         "bare": [*target, "bare"],
         "bpf": [str(SPOOR), "record", "-q", "--source", "bpf", "-o", "pause.spoor", "--", *target],
         "perf": ["perf", "record", "-q", "-e", "cpu-clock", "-F", "999", "--call-graph",
-                 "dwarf,65528", "-o", "/dev/null", "--", *target]}
+                 "dwarf,65528", "-o", "pause.data", "--", *target]}
     pause = interleave({name: partial(pause_under, aside + command)
                         for name, command in commands.items()})
     work = f"pause per `bpf` sample beyond the interrupt's {seconds(pause['bare'])}, 25 KB of stack"

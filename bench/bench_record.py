@@ -29,7 +29,7 @@ def recorder_cpu(command: Command) -> float:
 def measure() -> list[Row]:
     recorders = {source: spoor_record(source) for source in SOURCES} | {"peer": PERF}
     cpu = interleave({name: functools.partial(recorder_cpu, [*recorder, *COMPILE])
-                      for name, recorder in recorders.items()}, runs=3)
+                      for name, recorder in recorders.items()}, runs=5)
     rows = []
     for source in SOURCES:
         info = json.loads(output_of(SPOOR, "info", "--json", f"{source}.spoor"))

@@ -7,6 +7,9 @@ typedef struct {
     Names *names;
     VECTOR(Call) calls;
     bool improved;
+    // Answers mostly come in order of address, so those of one function come together.
+    uint32_t last_function;
+    uint64_t last_start;
 } Answering;
 
 void name_request_deinit(NameRequest *request) {
@@ -19,6 +22,15 @@ void name_request_deinit(NameRequest *request) {
 void name_request_add(NameRequest *request, uint32_t frame, NameQuery query) {
     VECTOR_PUSH(&request->frames, frame);
     VECTOR_PUSH(&request->queries, query);
+}
+
+static bool repeats_last(const Answering *answering, const NamedCall *call) {
+    const Function *last = &answering->names->functions.items[answering->last_function];
+    if (!answering->last_function || last->file || call->declared_file)
+        return false;
+    if (!call->name || !*call->name)
+        return last->nameless && call->start == answering->last_start;
+    return strcmp(call->name, names_text(answering->names, last->name)) == 0;
 }
 
 static uint32_t function_of(const Answering *answering, const NamedCall *call) {
@@ -46,7 +58,10 @@ static void take_answer(void *context, size_t query, const NamedCall *chain, siz
         return;
     answering->calls.count = 0;
     for (const NamedCall *call = chain; call < chain + depth; call++) {
-        uint32_t function = function_of(answering, call);
+        if (!repeats_last(answering, call))
+            answering->last_function = function_of(answering, call);
+        answering->last_start = call->start;
+        uint32_t function = answering->last_function;
         VECTOR_PUSH(
             &answering->calls,
             (Call){function, strings_intern(&answering->names->text, call->file), call->line});

@@ -6,6 +6,8 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include "base/text.h"
+
 // The demangler's stack grows with its input, and its output can grow exponentially.
 #define MAX_MANGLED (8 * KIB)
 #define MAX_DEMANGLED (64 * KIB)
@@ -81,7 +83,8 @@ const char *demangle(Arena *arena, const char *symbol) {
     // Rust's older mangling is valid C++ too, so it goes first. Without its own limit, the C++
     // demangler would refuse every symbol of over 1 KiB.
     Sink sink;
-    bool done = run(rust_demangle_callback, stem, 0, &sink) ||
+    bool may_be_rust = !text_starts_with(stem, "_Z") || strstr(stem, "17h"); // its hash
+    bool done = (may_be_rust && run(rust_demangle_callback, stem, 0, &sink)) ||
                 run(cplus_demangle_v3_callback, stem,
                     DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, &sink);
     return done && sink.length ? arena_copy_text(arena, sink.text, sink.length) : stem;
