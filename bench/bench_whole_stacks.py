@@ -1,7 +1,7 @@
 """Target 5: the share of user stacks that reach their root, in programs as they ship.
 
 perf's is judged generously, from `perf script` over `perf record --call-graph dwarf`: a stack is
-whole if one of its outermost two frames is among the outermost two of a stack that spoor found
+whole if one of its outermost three frames is among the outermost two of a stack that spoor found
 whole in the same program.
 """
 
@@ -77,7 +77,7 @@ def roots() -> set[str]:
     stacks = [line.rsplit(" ", 1)[0].split(";")[1:]
               for line in output_of(SPOOR, "export", "whole.spoor", "-f", "folded").splitlines()]
     return {frame for stack in stacks if stack and not stack[0].startswith("[")
-            for frame in stack[:2]}
+            for frame in stack[:3]}
 
 
 def perfs_share(command: list[str]) -> float:

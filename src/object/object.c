@@ -71,9 +71,10 @@ bool object_is_intact(const Object *object) {
 }
 
 // Takes over the mapping of `image`.
-static Error *object_create(Bytes image, const char *path, Root *root, Object **result) {
+static Error *object_create(Bytes image, bool is_copy, const char *path, Root *root,
+                            Object **result) {
     SCOPED(object_release_scoped) Object *object = NEW(Object);
-    *object = (Object){1, memory_copy_string(path), root_retain(root), .image = image};
+    *object = (Object){1, memory_copy_string(path), root_retain(root), image, is_copy};
     elf_version(EV_CURRENT);
     SCOPED(elf_end_scoped) Elf *elf = elf_memory((char *)image.data, image.size);
     GElf_Ehdr header;
@@ -113,7 +114,7 @@ Error *object_from_fd(int fd, const char *path, Root *root, Object **object) {
         size <= COPIED_SIZE ? map_copy(fd, size) : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_system(errno, "cannot map %s", path);
-    return object_create((Bytes){data, size}, path, root, object);
+    return object_create((Bytes){data, size}, size <= COPIED_SIZE, path, root, object);
 }
 
 Error *object_open(Root *root, const char *path, Object **object) {
@@ -127,7 +128,7 @@ Error *object_from_bytes(Bytes image, const char *name, Object **object) {
     if (copy == MAP_FAILED)
         return error_system(errno, "cannot copy %s", name);
     memcpy(copy, image.data, image.size);
-    return object_create((Bytes){copy, image.size}, name, NULL, object);
+    return object_create((Bytes){copy, image.size}, true, name, NULL, object);
 }
 
 // The section headers are the last thing in a vdso.

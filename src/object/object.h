@@ -28,6 +28,7 @@ typedef struct {
     char *path; // as seen in `root`
     Root *root;
     Bytes image;
+    bool is_copy; // `image` is our own memory, and not the file's pages
     BuildId build_id;
     Arch arch;
     uint16_t type; // ET_EXEC, ET_DYN, ...

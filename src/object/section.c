@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -62,7 +63,8 @@ Error *section_open(const Object *object, const char *name, SectionData *data) {
     Bytes stored = cursor_bytes(&cursor, cursor_left(&cursor));
     if (size > size_limit(stored))
         return error_new("%s would grow more than %d times, which is the limit", name, MAX_RATIO);
-    *data = (SectionData){.size = size, .stored = stored, .method = method};
+    *data = (SectionData){
+        .size = size, .stored = stored, .method = method, .stored_in_file = !object->is_copy};
     return NULL;
 }
 
@@ -98,6 +100,12 @@ static bool unpack_zstd(SectionData *data) {
                            data->stored.size) == data->size;
 }
 
+// They come back from the page cache if they are read again.
+static void give_back_pages(Bytes mapped) {
+    uintptr_t skew = (uintptr_t)mapped.data % (uintptr_t)getpagesize();
+    madvise((void *)(mapped.data - skew), mapped.size + skew, MADV_DONTNEED);
+}
+
 Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->stored.size || MIN(size, data->size) <= data->bytes.size)
         return NULL;
@@ -107,6 +115,8 @@ Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->memory)
         reserve_memory(data);
     bool intact = data->method == METHOD_ZLIB ? inflate_start(data, size) : unpack_zstd(data);
+    if (data->stored_in_file)
+        give_back_pages(data->stored);
     if (!intact)
         data->size = data->bytes.size = 0;
     if (data->bytes.size == data->size)

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t method;
     void *memory;
     size_t memory_size;
+    bool stored_in_file;
 } SectionData;
 
 // Finds the section, and decompresses nothing yet. A missing section is empty, and no error.

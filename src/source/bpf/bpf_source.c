@@ -17,7 +17,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 // An eighth of a second of 32 KiB stacks.
 #define RING_BYTES_PER_HERTZ (4 * KIB)
-#define LEAST_RING (8 * MIB)
+#define LEAST_RING (4 * MIB)
 #define CPU_RING_LIMIT (16 * MIB)
 #define ALL_RINGS_LIMIT (256 * MIB)
 #define VERIFIER_LOG_SIZE (64 * KIB)
@@ -88,7 +88,9 @@ static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *opt
     size_t per_cpu = MIN(options->frequency * RING_BYTES_PER_HERTZ, CPU_RING_LIMIT);
     size_t total = MIN(cpus * per_cpu, ALL_RINGS_LIMIT);
     size_t size = LEAST_RING;
-    while (size < 4 * (size_t)settings->stack_limit || size * MIN(cpus, RING_LIMIT) < total)
+    // Two CPUs share a ring, so that one busy thread fills it half as often.
+    while (size < 4 * (size_t)settings->stack_limit ||
+           size * MIN((cpus + 1) / 2, RING_LIMIT) < total)
         size *= 2;
     settings->ring_size = (uint32_t)size;
     settings->ring_count = (uint32_t)((total + size - 1) / size);
