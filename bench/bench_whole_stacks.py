@@ -1,7 +1,7 @@
 """Target 5: the share of user stacks that reach their root, in programs as they ship.
 
 perf's is judged generously, from `perf script` over `perf record --call-graph dwarf`: a stack is
-whole if one of its outermost three frames is among the outermost two of a stack that spoor found
+whole if one of its outermost two frames is among the outermost three of a stack that spoor found
 whole in the same program.
 """
 
@@ -73,7 +73,7 @@ def our_share(command: list[str]) -> float:
 
 
 def roots() -> set[str]:
-    """The outermost two frames of the whole stacks in the last profile."""
+    """The outermost three frames of the whole stacks in the last profile."""
     stacks = [line.rsplit(" ", 1)[0].split(";")[1:]
               for line in output_of(SPOOR, "export", "whole.spoor", "-f", "folded").splitlines()]
     return {frame for stack in stacks if stack and not stack[0].startswith("[")
