@@ -99,9 +99,10 @@ static Error *check_comparable(const Profile *old, const Profile *new) {
                          profile_total_weight(old) ? "new" : "old");
     if (old->recording.unit != new->recording.unit ||
         strcmp(weight_name(old), weight_name(new)) != 0)
-        return error_new("the old profile measures %s and the new one %s; record both with the "
-                         "same event and the same choice of --wall",
-                         weight_name(old), weight_name(new));
+        return error_new(
+            "the old profile measures %s and the new one %s; compare two of one format, "
+            "recorded with the same event and the same choice of --wall",
+            weight_name(old), weight_name(new));
     return NULL;
 }
 

@@ -24,14 +24,19 @@ def count_matching(profile, pattern):
 
 def test_inlined_calls_are_frames_and_a_cold_part_is_its_parent(build, record):
     profile = record(build("inlined.c", "-g"), 0.3)
-    profile.assert_share(0.5, "main", "outer", "middle", "inner")
-    profile.assert_share(0.5, "main", "unlikely", "middle", "inner")
+    # The two copies of the loop need not run equally fast, so only their sum is known.
+    counts = [profile.count("main", name, "middle", "inner") for name in ("outer", "unlikely")]
+    assert min(counts) > 20 and sum(counts) > 0.85 * profile.total, profile
 
 
 def test_a_nameless_function_is_one_frame(build, record, scratch):
     program = build("inlined.c")
     run("strip", "-o", scratch / "bare", program)
-    record(scratch / "bare", 0.3).assert_share(0.5, f"bare+{symbols_of(program)['outer'][0]:#x}")
+    profile = record(scratch / "bare", 0.3)
+    start, size = symbols_of(program)["outer"][:2]
+    within = {f"bare+{address:#x}" for address in range(start + 1, start + size)}
+    assert profile.count(f"bare+{start:#x}") > 20, profile
+    assert not any(within.intersection(stack) for stack in profile.stacks), profile
 
 
 def test_the_vdso_has_names(record):
