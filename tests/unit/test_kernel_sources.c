@@ -143,26 +143,82 @@ static void write_pmu(const char *folder, const char *pmu, const char *name, con
     fputs(text, file);
 }
 
-static void each_cpu_of_a_hybrid_gets_its_own_pmu(UNUSED void **state) {
-    static const char *const files[][3] = {{"cpu_core", "type", "4\n"},
-                                           {"cpu_core", "cpus", "0-1,4\n"},
-                                           {"cpu_atom", "type", "10\n"},
-                                           {"cpu_atom", "cpus", "2-3\n"},
-                                           {"software", "type", "1\n"}};
+// A mock sysfs with two PMUs for cores, and others that are not.
+static void find_pmus(SampledEvent *event, const char *big, const char *little,
+                      const char *little_cpus) {
+    const char *const files[][3] = {{big, "type", "4\n"},        {big, "cpus", "0-1,4\n"},
+                                    {little, "type", "10\n"},    {little, "cpus", little_cpus},
+                                    {"software", "type", "1\n"}, {"power", "cpumask", "0\n"}};
     char folder[] = "/tmp/spoor-pmus-XXXXXX";
     assert_non_null(mkdtemp(folder));
     for (size_t i = 0; i < COUNT_OF(files); i++)
         write_pmu(folder, files[i][0], files[i][1], files[i][2]);
-    SCOPED(sampled_event_deinit) SampledEvent event = {0};
-    sampled_event_find_pmus(&event, folder);
+    sampled_event_find_pmus(event, folder);
     for (size_t i = 0; i < COUNT_OF(files); i++)
         write_pmu(folder, files[i][0], files[i][1], NULL);
     rmdir(folder);
+}
+
+static void init_named(SampledEvent *event, const char *name) {
+    assert_ok(sampled_event_init(event, &(SamplingOptions){.event = name, .frequency = 9}));
+    event->pmu_of_cpu.count = 0; // this machine's
+}
+
+static void assert_aimed(const SampledEvent *event, uint32_t cpu, uint32_t type, uint64_t config) {
+    struct perf_event_attr attr = event->attr;
+    assert_true(sampled_event_aim(event, cpu, &attr));
+    assert_int_equal(attr.type, type);
+    assert_int_equal(attr.config, config);
+}
+
+static void each_cpu_of_a_hybrid_gets_its_own_pmu(UNUSED void **state) {
+    SCOPED(sampled_event_deinit) SampledEvent generic;
+    SCOPED(sampled_event_deinit) SampledEvent cache;
+    SCOPED(sampled_event_deinit) SampledEvent raw;
+    init_named(&generic, "instructions");
+    init_named(&cache, "L1-dcache-load-misses");
+    init_named(&raw, "r01c2:period=1000");
+    find_pmus(&generic, "cpu_core", "cpu_atom", "2-3\n");
+    find_pmus(&cache, "cpu_core", "cpu_atom", "2-3\n");
+    find_pmus(&raw, "cpu_core", "cpu_atom", "2-3\n");
     for (uint32_t cpu = 0; cpu < 5; cpu++) {
-        struct perf_event_attr attr = {PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS};
-        sampled_event_aim(&event, cpu, &attr);
-        assert_int_equal(attr.config, (cpu / 2 == 1 ? UINT64_C(10) : 4) << 32 | 1);
+        uint64_t pmu = cpu / 2 == 1 ? 10 : 4;
+        assert_aimed(&generic, cpu, PERF_TYPE_HARDWARE, pmu << 32 | PERF_COUNT_HW_INSTRUCTIONS);
+        assert_aimed(&cache, cpu, PERF_TYPE_HW_CACHE, pmu << 32 | 0x10000);
+        assert_aimed(&raw, cpu, (uint32_t)pmu, 0x1c2);
+        struct perf_event_attr side_band = perf_dummy_attr();
+        assert_true(sampled_event_aim(&raw, cpu, &side_band));
+        assert_int_equal(side_band.type, PERF_TYPE_SOFTWARE);
+        assert_int_equal(side_band.config, PERF_COUNT_SW_DUMMY);
     }
+}
+
+static void an_event_of_one_kind_of_core_is_opened_only_there(UNUSED void **state) {
+    for (uint32_t pmu = 4; pmu <= 10; pmu += 6) {
+        SCOPED(sampled_event_deinit) SampledEvent event = {.attr = {pmu, .config = 0x1c2}};
+        find_pmus(&event, "cpu_core", "cpu_atom", "2-3\n");
+        for (uint32_t cpu = 0; cpu < 5; cpu++) {
+            struct perf_event_attr attr = event.attr;
+            assert_int_equal(sampled_event_aim(&event, cpu, &attr), (cpu / 2 == 1) == (pmu == 10));
+            assert_int_equal(attr.type, pmu);
+        }
+    }
+}
+
+static void a_core_that_comes_online_gets_its_pmu(UNUSED void **state) {
+    SCOPED(sampled_event_deinit) SampledEvent event;
+    init_named(&event, "cycles");
+    find_pmus(&event, "cpu_core", "cpu_atom", "\n");
+    find_pmus(&event, "cpu_core", "cpu_atom", "7\n");
+    assert_aimed(&event, 7, PERF_TYPE_HARDWARE, UINT64_C(10) << 32);
+}
+
+static void arm_pmus_are_left_to_the_kernel(UNUSED void **state) {
+    SCOPED(sampled_event_deinit) SampledEvent event;
+    init_named(&event, "cycles");
+    find_pmus(&event, "armv8_cortex_a76", "armv8_cortex_a55", "2-3\n");
+    for (uint32_t cpu = 0; cpu < 5; cpu++)
+        assert_aimed(&event, cpu, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 }
 
 static void events_go_by_perfs_names(UNUSED void **state) {
@@ -275,6 +331,9 @@ int main(void) {
         cmocka_unit_test(nothing_overtakes_a_record_that_is_being_written),
         cmocka_unit_test(sample_with_every_field_from_an_nmi),
         cmocka_unit_test(each_cpu_of_a_hybrid_gets_its_own_pmu),
+        cmocka_unit_test(an_event_of_one_kind_of_core_is_opened_only_there),
+        cmocka_unit_test(a_core_that_comes_online_gets_its_pmu),
+        cmocka_unit_test(arm_pmus_are_left_to_the_kernel),
         cmocka_unit_test(events_go_by_perfs_names),
         cmocka_unit_test(kernels_that_can_freeze_are_refused),
         cmocka_unit_test(kernel_layout_agrees_with_libbpf),

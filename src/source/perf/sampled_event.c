@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <linux/mount.h>
 #include <perfmon/pfmlib.h>
@@ -117,8 +118,8 @@ Error *sampled_event_init(SampledEvent *event, const SamplingOptions *options) {
         (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
     if (options->wall && !event->is_clock)
         return error_new("--wall measures time, which %s does not; leave out -e", event->name);
-    if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT)
-        sampled_event_find_pmus(event, "/sys/bus/event_source/devices");
+    event->is_raw_code = fnmatch("r+([[:xdigit:]x])?(:*)", event->name, FNM_EXTMATCH) == 0;
+    sampled_event_find_pmus(event, PMU_FOLDER);
     return set_rate(event, options->frequency);
 }
 
@@ -126,9 +127,12 @@ void sampled_event_deinit(SampledEvent *event) {
     VECTOR_FREE(&event->pmu_of_cpu);
 }
 
-// Only the PMUs of CPU cores have a file named "cpus".
+// These are Intel's cpu_core, cpu_atom and the like. On Arm the kernel finds the PMU of an event's
+// CPU by itself, and before Linux 6.6 refuses an event that names one.
 void sampled_event_find_pmus(SampledEvent *event, const char *folder) {
-    SCOPED_FREE char *pattern = memory_printf("%s/*/cpus", folder);
+    if (event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT)
+        return;
+    SCOPED_FREE char *pattern = memory_printf("%s/cpu_*/cpus", folder);
     SCOPED(globfree) glob_t found = {0};
     if (glob(pattern, 0, NULL, &found) != 0 || found.gl_pathc < 2)
         return;
@@ -145,8 +149,21 @@ void sampled_event_find_pmus(SampledEvent *event, const char *folder) {
     }
 }
 
-void sampled_event_aim(const SampledEvent *event, uint32_t cpu, struct perf_event_attr *attr) {
-    bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-    if (is_generic && cpu < event->pmu_of_cpu.count)
-        attr->config |= (uint64_t)event->pmu_of_cpu.items[cpu] << PERF_PMU_TYPE_SHIFT;
+static bool is_pmu_of_cores(const SampledEvent *event, uint32_t type) {
+    VECTOR_FOR_EACH(pmu, &event->pmu_of_cpu) {
+        if (*pmu && *pmu == type)
+            return true;
+    }
+    return false;
+}
+
+bool sampled_event_aim(const SampledEvent *event, uint32_t cpu, struct perf_event_attr *attr) {
+    uint32_t pmu = cpu < event->pmu_of_cpu.count ? event->pmu_of_cpu.items[cpu] : 0;
+    if (!pmu)
+        return true;
+    if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
+        attr->config |= (uint64_t)pmu << PERF_PMU_TYPE_SHIFT;
+    else if (attr->type == PERF_TYPE_RAW && event->is_raw_code)
+        attr->type = pmu;
+    return attr->type == pmu || !is_pmu_of_cores(event, attr->type);
 }

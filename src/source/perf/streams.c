@@ -104,7 +104,8 @@ static Error *open_event(Streams *streams, Shelf *shelf, StreamKind kind, const 
                          pid_t task) {
     const Stream *stream = &streams->of[kind];
     struct perf_event_attr attr = stream->attr;
-    sampled_event_aim(&streams->event, cpu->number, &attr);
+    if (!sampled_event_aim(&streams->event, cpu->number, &attr))
+        return NULL;
     bool in_cgroup = streams->cgroup_fd >= 0;
     bool flows = !attr.enable_on_exec && (kind == STREAM_SIDE_BAND || streams->sampling);
     attr.disabled = !flows || stream->program >= 0;
@@ -272,6 +273,7 @@ static StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
 
 Error *streams_follow_cpus(Streams *streams, bool *missed) {
     TRY(cpus_online(&streams->online));
+    sampled_event_find_pmus(&streams->event, PMU_FOLDER);
     VECTOR_FOR_EACH(number, &streams->online) {
         if (!find_cpu(streams, *number) && !streams->of[STREAM_SIDE_BAND].per_task)
             TRY(add_cpu(streams, *number));
