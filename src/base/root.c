@@ -20,27 +20,49 @@ typedef struct {
     gid_t groups[MAX_GROUPS];
 } Rights;
 
+typedef struct {
+    uint64_t mount, inode;
+} Place;
+
 struct Root {
     atomic_uint references;
     int folder; // -1 where it is our own root
     int mounts; // a container's namespace, without which its /tmp would vanish when it ends
-    struct {
-        uint64_t mount, inode;
-    } place;
+    Place place;
     Rights rights;
 };
 
-static Error *root_create(const char *path, const Rights *rights, Root **root) {
-    SCOPED_FD int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct statx theirs;
-    struct statx ours;
-    if (folder < 0 || statx(folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) != 0 ||
-        statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) != 0)
+// statx tells this from Linux 5.8 on.
+static uint64_t mount_id(int folder, const struct statx *status) {
+    if (status->stx_mask & STATX_MNT_ID)
+        return status->stx_mnt_id;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", folder);
+    SCOPED_VECTOR Buffer text = {0};
+    error_free(file_read_all(path, KIB, &text));
+    const char *line = strstr(buffer_as_string(&text), "mnt_id:");
+    return line ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
+}
+
+static Error *open_folder(const char *path, int *folder, Place *place) {
+    *folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct statx status;
+    if (*folder < 0 || statx(*folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
         return error_system(errno, "cannot open the folder %s", path);
-    bool is_ours = theirs.stx_mnt_id == ours.stx_mnt_id && theirs.stx_ino == ours.stx_ino;
+    *place = (Place){mount_id(*folder, &status), status.stx_ino};
+    return NULL;
+}
+
+static Error *root_create(const char *path, const Rights *rights, Root **root) {
+    SCOPED_FD int folder = -1;
+    SCOPED_FD int own_folder = -1;
+    Place theirs = {0};
+    Place ours = {0};
+    TRY(open_folder(path, &folder, &theirs));
+    TRY(open_folder("/", &own_folder, &ours));
+    bool is_ours = theirs.mount == ours.mount && theirs.inode == ours.inode;
     *root = NEW(Root);
-    **root = (Root){
-        1, is_ours ? -1 : fd_take(&folder), -1, {theirs.stx_mnt_id, theirs.stx_ino}, *rights};
+    **root = (Root){1, is_ours ? -1 : fd_take(&folder), -1, theirs, *rights};
     return NULL;
 }
 

@@ -61,14 +61,16 @@ def contained(scratch):
     return lambda script: [*command, "sh", "-ec", script]
 
 
-def test_a_debug_file_inside_a_container(build, record, scratch, contained):
+@pytest.mark.parametrize("has_mount_ids", [True, False])
+def test_a_debug_file_inside_a_container(build, record, scratch, contained, has_mount_ids):
+    shim = "" if has_mount_ids else str(build("old_statx.c", "-shared", "-fPIC"))
     program = build("inlined.c", "-g")
     build_id = build_id_of(program)
     run("strip", "-o", scratch / "bare", program)
     folder = f"/usr/lib/debug/.build-id/{build_id[:2]}"
     profile = record(*contained(f"mount -t tmpfs none /usr/lib/debug; mkdir -p {folder}; "
                                 f"cp {program} {folder}/{build_id[2:]}.debug; "
-                                f"exec {scratch}/bare 0.3"))
+                                f"exec {scratch}/bare 0.3"), env={**os.environ, "LD_PRELOAD": shim})
     assert profile.count("main", "outer", "middle", "inner") > 20, profile
 
 
