@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import MACHINES, Guest
+from guest import MACHINES, Guest, counting
 
 
 @pytest.fixture(scope="session")
@@ -19,12 +19,12 @@ def boot():
     folder.chmod(0o755)
     guests = {}
 
-    def running(name):
-        if name not in guests or guests[name].qemu.poll() is not None:
+    def running(machine):
+        if machine not in guests or guests[machine].qemu.poll() is not None:
             shared = Path(tempfile.mkdtemp(dir=folder))
             shared.chmod(0o777)
-            guests[name] = Guest(MACHINES[name], shared)
-        return guests[name]
+            guests[machine] = Guest(machine, shared)
+        return guests[machine]
     yield running
     for guest in guests.values():
         guest.stop()
@@ -32,18 +32,36 @@ def boot():
 
 
 @pytest.fixture
-def x86_guest(boot):
-    """Debian's x86-64 kernel, with the host's programs."""
-    return boot("x86_64")
+def guest_on(request, boot):
+    """Skips a test that is marked `bpf`, or has that `source`, on a kernel too old for it."""
+    def guest_for_test(machine):
+        parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+        if not machine.has_bpf and (request.node.get_closest_marker("bpf") or
+                                    parameters.get("source") == "bpf"):
+            pytest.skip("this kernel is too old for the bpf source")
+        return boot(machine)
+    return guest_for_test
 
 
 @pytest.fixture
-def arm_guest(boot):
+def x86_guest(guest_on):
+    """Debian's x86-64 kernel, with the host's programs."""
+    return guest_on(MACHINES["x86_64"])
+
+
+@pytest.fixture
+def arm_guest(guest_on):
     """Debian's aarch64 kernel on a CPU that signs return addresses, with busybox and perf."""
-    return boot("aarch64")
+    return guest_on(MACHINES["aarch64"])
+
+
+@pytest.fixture
+def counting_guest(guest_on):
+    """As arm_guest, but with exact time and hardware counters."""
+    return guest_on(counting(MACHINES["aarch64"]))
 
 
 @pytest.fixture(params=MACHINES)
-def guest(request, boot):
+def guest(request, guest_on):
     """Runs the test in every guest: those two, and a newer aarch64 kernel with 16 KiB pages."""
-    return boot(request.param)
+    return guest_on(MACHINES[request.param])

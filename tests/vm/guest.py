@@ -12,7 +12,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import BUILD, NOBODY, PROGRAMS, ROOT, Profile, run
@@ -24,27 +24,57 @@ MODULES = ["virtio_pci", "9pnet_virtio", "9p"]
 @dataclass(frozen=True)
 class Machine:
     arch: str
-    kernel: str  # a pattern for its release
+    kernel: str  # a pattern for its image, under UNPACKED
     qemu: tuple
     console: str
     usr: Path
     build: Path
     compiler: tuple
+    page_size: int = 4096
+    cpus: int = 2
+    has_bpf: bool = True
 
 
-def aarch64(kernel, signing):
+def x86_64(kernel, **rest):
+    return Machine("x86_64", kernel, ("-M", "q35", "-cpu", "Nehalem"), "ttyS0", Path("/usr"), BUILD,
+                   ("gcc",), **rest)
+
+
+# QEMU's own signing algorithm is many times cheaper to emulate than the architected one.
+def aarch64(kernel, signing="pauth-impdef=on", **rest):
     return Machine("aarch64", kernel, ("-M", "virt", "-cpu", f"max,sve=off,{signing}"),
                    "ttyAMA0", UNPACKED / "aarch64" / "usr", ROOT / "build" / "aarch64",
-                   ("aarch64-linux-gnu-gcc", f"--sysroot={UNPACKED / 'aarch64'}"))
+                   ("aarch64-linux-gnu-gcc", f"--sysroot={UNPACKED / 'aarch64'}"), **rest)
 
 
-MACHINES = {
-    "x86_64": Machine("x86_64", "*-amd64", ("-M", "q35", "-cpu", "Nehalem"), "ttyS0", Path("/usr"),
-                      BUILD, ("gcc",)),
-    # QEMU's own signing algorithm is many times cheaper to emulate than the architected one.
-    "aarch64": aarch64("*-arm64", "pauth-impdef=on"),
-    "aarch64-16k": aarch64("*-arm64-16k", "pauth=off"),
-}
+# `make test-kernels` runs the same tests on an old kernel, and on one built for the purpose.
+OTHER_KERNELS = os.environ.get("SPOOR_KERNELS") == "other"
+if OTHER_KERNELS:
+    MACHINES = {
+        "x86_64": x86_64("x86_64-5.10/boot/vmlinuz-*", has_bpf=False),
+        "aarch64": aarch64("aarch64-64k/boot/vmlinuz-*", page_size=65536),
+    }
+else:
+    MACHINES = {
+        "x86_64": x86_64("x86_64/boot/vmlinuz-*"),
+        "aarch64": aarch64("aarch64/boot/vmlinuz-*-arm64"),
+        "aarch64-16k": aarch64("aarch64/boot/vmlinuz-*-16k", signing="pauth=off", page_size=16384),
+    }
+
+# An instruction takes 2^2 ns, which at the 1 GHz of QEMU's PMU is as many cycles.
+CYCLES_PER_INSTRUCTION = 4
+
+
+def counting(machine):
+    """With one CPU, whose clock and counters go by its instructions, however busy the host is."""
+    return replace(machine, qemu=(*machine.qemu, "-icount", "shift=2"), cpus=1)
+
+
+def assert_split(profile):
+    """The profile is split.c's, from a counting machine."""
+    for share, function in ((0.7, "seventy"), (0.2, "twenty"), (0.1, "ten")):
+        profile.assert_whole_path("main", function)
+        assert abs(profile.count(function) / profile.count("main") - share) < 0.03, profile
 
 
 class Guest:
@@ -53,9 +83,9 @@ class Guest:
         self.folder = folder
         self.spoor = machine.build / "spoor"
         self.sysroot = UNPACKED / machine.arch
-        [self.kernel] = self.sysroot.glob(f"boot/vmlinuz-{machine.kernel}")
+        [self.kernel] = UNPACKED.glob(machine.kernel)
         self.release = self.kernel.name.removeprefix("vmlinuz-")
-        self.modules = self.sysroot / "lib" / "modules" / self.release
+        self.modules = self.kernel.parents[1] / "lib" / "modules" / self.release
         self.numbers = itertools.count()
         self.console = ""
 
@@ -66,7 +96,8 @@ class Guest:
             "-virtfs", f"local,path={path},mount_tag={tag},security_model=none,multidevs=remap"
             + (",readonly=on" if options.startswith("ro") else ""))]
         self.qemu = subprocess.Popen(
-            [f"qemu-system-{machine.arch}", *machine.qemu, "-accel", "tcg", "-smp", "2", "-m", "2G",
+            [f"qemu-system-{machine.arch}", *machine.qemu, "-accel", "tcg",
+             "-smp", str(machine.cpus), "-m", "2G",
              "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
              "-kernel", self.kernel, "-initrd", self.make_initramfs(shares), *devices, "-append",
              f"console={machine.console} quiet panic=-1 cryptomgr.notests nosoftlockup "
@@ -85,9 +116,10 @@ class Guest:
         for applet in set(applets) - {"busybox"}:
             (tree / "busybox" / applet).symlink_to("busybox")
 
+        base = self.kernel.parents[1]
         if not (self.modules / "modules.dep").exists():
-            run("/sbin/depmod", "-b", self.sysroot, self.release)
-        plan = run("/sbin/modprobe", "-d", self.sysroot, "-S", self.release, "--show-depends", "-a",
+            run("/sbin/depmod", "-b", base, self.release)
+        plan = run("/sbin/modprobe", "-d", base, "-S", self.release, "--show-depends", "-a",
                    *MODULES).stdout
         for number, module in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", plan, re.M))):
             shutil.copy(module, tree / "modules" / f"{number:02}-{Path(module).name}")

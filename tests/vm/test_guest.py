@@ -4,7 +4,7 @@
 def test_guest_has_debians_defaults(guest):
     facts = guest.shell("uname -rm; cat /proc/sys/kernel/perf_event_paranoid; id -u; "
                         "grep -m1 KernelPageSize /proc/self/smaps", user="nobody").stdout.split()
-    page = "16" if guest.release.endswith("16k") else "4"
+    page = str(guest.machine.page_size // 1024)
     assert facts == [guest.release, guest.machine.arch, "3", "65534", "KernelPageSize:", page, "kB"]
 
 

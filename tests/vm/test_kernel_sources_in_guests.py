@@ -36,6 +36,7 @@ def record_system(guest, source, before, during):
     return Profile(path)
 
 
+@pytest.mark.bpf
 def test_bpf_sees_deep_stacks_of_threads_and_children(guest):
     profile = guest.record(guest.build("puppet.c"), "deep_thread", 0.5, "orphan", 0.3,
                            options=RATE)
@@ -45,6 +46,7 @@ def test_bpf_sees_deep_stacks_of_threads_and_children(guest):
     assert {stack.count("descend") for stack in profile.through("at_depth")} == {3001}
 
 
+@pytest.mark.bpf
 def test_bpf_steps_over_untouched_pages(guest):
     profile = guest.record(guest.build("odd_stacks.c"), source="bpf")
     assert_whole(profile, "main", "hold_buffer")
