@@ -121,9 +121,12 @@ static const struct {
     const char *title;
     Error *(*check)(void);
 } abilities[] = {
-    {"time in the kernel", check_kernel_frames}, {"names in the kernel", check_kernel_names},
-    {"-a and --cgroup", check_whole_cpus},       {"hardware events", check_hardware_events},
-    {"tracepoints", check_tracepoints},          {"tracing running programs", check_tracing},
+    {"time in the kernel", check_kernel_frames},
+    {"names in the kernel", check_kernel_names},
+    {"-a", check_whole_cpus},
+    {"hardware events", check_hardware_events},
+    {"tracepoints", check_tracepoints},
+    {"tracing running programs", check_tracing},
 };
 
 Error *doctor_examine(Finder *finder, FILE *out) {
@@ -140,7 +143,7 @@ Error *doctor_examine(Finder *finder, FILE *out) {
             fprintf(out, "  %-8sno   %s\n", source->name, error_message(error));
         else
             fprintf(out, "  %-8syes  %lu of %lu trial stacks whole\n", source->name,
-                    health.ends[END_COMPLETE], health.samples - health.ends[END_KERNEL_ONLY]);
+                    health.ends[END_COMPLETE], health_user_stacks(&health));
         best = best || error ? best : source;
         if (!best) {
             error_free(obstacle);

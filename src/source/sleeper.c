@@ -19,8 +19,7 @@ typedef struct {
     StackCopier copier;
     pid_t tracer;
     SleepSite stopped_at, site;
-    Syscall call; // that it slept in
-    bool noted;   // the sink's last stack is one that the thread really had
+    bool noted; // the sink's last stack is one that the thread really had
 } Visit;
 
 static const UnwindResult *deliver(Visit *visit, const Registers *registers) {
@@ -33,8 +32,9 @@ static bool visit_asleep(Visit *visit) {
     Probe probe = probe_of(visit->tid);
     Schedule before;
     Schedule after;
+    Syscall call;
     Registers registers;
-    if (!probe_schedule(&probe, &before) || !sleeping_read(visit->tid, &visit->call, &registers))
+    if (!probe_schedule(&probe, &before) || !sleeping_read(visit->tid, &call, &registers))
         return false;
     visit->site = (SleepSite){registers_pc(&registers), registers_sp(&registers)};
     visit->noted = visit->site.pc == visit->stopped_at.pc && visit->site.sp == visit->stopped_at.sp;
@@ -45,7 +45,7 @@ static bool visit_asleep(Visit *visit) {
     visit->noted = walk && probe_schedule(&probe, &after) && after.turns == before.turns &&
                    probe_stat(&probe, &stat);
     return visit->noted && !walk_is_sound(walk) && stat.state != 'D' &&
-           !syscall_may_fall_short(&visit->call);
+           !syscall_may_fall_short(&call);
 }
 
 static bool await_stop(pid_t tid, Stop *stop) {
@@ -61,22 +61,19 @@ static bool await_stop(pid_t tid, Stop *stop) {
 // Letting go of a thread that is in a stop would interrupt its call once more, so we stay until
 // it is back inside.
 static void see_off(const Visit *visit, Stop *stop, Stopped *stopped) {
-    Mender mender = {.asleep_in = visit->call};
+    Mender mender = {0};
     while (!stop_is_job_control(stop)) {
         if (stop->signal == STOP_SYSCALL) {
             stop_request(PTRACE_CONT, visit->tid, 0);
             break;
         }
-        mender_resume(&mender, visit->pid, stopped, stop->event ? 0 : stop->signal);
+        int signal = stop->event ? 0 : stop->signal;
+        mender_on_stop(&mender, visit->pid, stopped, signal);
+        stop_request(mender_is_busy(&mender) ? PTRACE_SYSCALL : PTRACE_CONT, visit->tid, signal);
         if (mender.phase != MEND_REWOUND || !await_stop(visit->tid, stop) ||
             !stopped_read(visit->tid, stopped))
             break;
     }
-    for (uint64_t limit = clock_now() + STOP_LIMIT; mender.remainder && clock_now() < limit;) {
-        mender_attend(&mender, visit->tid, 0);
-        usleep(100);
-    }
-    mender_release(&mender, visit->tid);
 }
 
 static Error *visit_stopped(void *context) {

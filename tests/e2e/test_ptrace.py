@@ -11,9 +11,10 @@ import pytest
 
 from harness import SPOOR, Profile, needs_root, run, unprivileged
 from processes import let_work, status_field, threads_of, wait_until
+from puppets import Puppet, Recorder, own_cgroup
 
 HABITS = ["short_waits", "ignored_signals", "handled_signals", "large_writes", "large_reads",
-          "large_forks", "job_control"]
+          "late_writes", "large_forks", "job_control"]
 WIDTHS = pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["64", "32"])
 
 
@@ -188,15 +189,42 @@ def test_pause_leaves_time_out(living, attach, scratch):
     assert 50 < finish(recorder, scratch).total < 900
 
 
-def test_target_runs_on_when_spoor_is_killed(living, attach, scratch):
-    target = living("still")
-    for _ in range(5):
+@WIDTHS
+def test_target_runs_on_whenever_spoor_is_killed(build, start, attach, scratch, flags):
+    target = start(build("undisturbed.c", *flags), "endurance", stdin=subprocess.PIPE,
+                   stdout=subprocess.PIPE)
+    assert target.stdout.readline() == b"ready\n"
+    for _ in range(int(os.environ.get("SPOOR_KILLS", 40))):
         (scratch / "attached").unlink(missing_ok=True)
         recorder = attach(target, "-F", "20000")
-        let_work(target.pid, 0.02)
+        let_work(target.pid, 0.002)
         recorder.kill()
         recorder.wait()
-        let_work(target.pid, 0.02)
+        assert target.poll() is None
+    assert target.communicate(timeout=60)[0] == b"undisturbed\n"
+
+
+def test_time_in_a_write_is_sampled_without_a_stop(trace, build):
+    profile = trace(build("undisturbed.c", "-fno-inline"), "large_writes")
+    writer = profile.through("write_block")
+    assert sum(writer.values()) > 0.3 * profile.count("check_pattern") > 0, profile
+    assert {stack[1] for stack in writer} == {"_start"}
+
+
+def test_suspended_spoor_holds_up_no_writer(build, start, attach):
+    target = start(build("undisturbed.c"), "endurance", stdin=subprocess.PIPE,
+                   stdout=subprocess.PIPE)
+    assert target.stdout.readline() == b"ready\n"
+    recorder = attach(target, preexec_fn=os.setpgrp)
+    let_work(target.pid, 0.1)
+    recorder.send_signal(signal.SIGTSTP)
+    os.waitpid(recorder.pid, os.WUNTRACED)
+    writer = sorted(threads_of(target.pid))[1]
+    before = int(status_field(writer, "voluntary_ctxt_switches"))
+    try:
+        wait_until(lambda: int(status_field(writer, "voluntary_ctxt_switches")) > before + 100)
+    finally:
+        recorder.kill()  # or the target could not be waited for
 
 
 def test_stopped_target_stays_stopped(living, attach, scratch):
@@ -233,6 +261,58 @@ def test_unprivileged_user_without_perf_events_needs_no_option(build, public_spo
     profile.assert_whole_path("main", "right", at_least=400)
 
 
+def join(group, puppet):
+    (group / "cgroup.procs").write_text(str(puppet.pid))
+
+
+def test_cgroup_with_members_old_new_nested_and_gone(build, start, scratch, need_source):
+    old, newcomer, witness, bystander = (Puppet(start, build("puppet.c")) for _ in range(4))
+    with own_cgroup() as parent:
+        group, elsewhere = parent / "group", parent / "elsewhere"
+        for folder in (group, group / "nested", elsewhere):
+            folder.mkdir()
+        join(group / "nested", old)
+        recorder = Recorder(start, scratch, "--source", need_source("ptrace"), "--cgroup", group)
+        old.do("child", 0.2)
+        newcomer.do("first", 0.05)
+        (group / "later").mkdir()
+        join(group / "later", newcomer)
+        wait_until(lambda: is_traced(newcomer.pid))
+        newcomer.do("second", 0.2)
+        join(elsewhere, old)
+        join(group, witness)
+        wait_until(lambda: is_traced(witness.pid))
+        old.do("first", 0.05)
+        bystander.do("first", 0.05)
+        assert not is_traced(bystander.pid)
+        profile = recorder.finish()
+        assert not any(is_traced(puppet.pid) for puppet in (old, newcomer, witness))
+    assert profile.count("first") == 0
+    for name in ("in_child", "second"):
+        assert profile.count("main", name) == pytest.approx(200, rel=0.25), profile
+
+
+@needs_root
+def test_auto_falls_back_for_a_cgroup_that_holds_spoor_and_a_stranger(build, start, public_spoor,
+                                                                      scratch):
+    ours = Puppet(start, build("puppet.c"), **unprivileged())
+    stranger = Puppet(start, build("puppet.c"))
+    with own_cgroup() as group:
+        group.chmod(0o755)
+        join(group, stranger)
+        assert "sudo" in refusal(scratch, "--cgroup", group, program=public_spoor, **unprivileged())
+        join(group, ours)
+        recorder = start(build("no_perf_events.c"), public_spoor, "record", "--cgroup", group,
+                         "-o", scratch / "attached", stderr=subprocess.PIPE, **unprivileged())
+        join(group, recorder)
+        wait_until((scratch / "attached").exists)
+        ours.do("first", 0.2)
+        profile = finish(recorder, scratch)
+    assert profile.info["source"] == "ptrace" and b"are left out" in recorder.stderr.read()
+    assert {stack[0] for stack in profile.stacks} == {"puppet"}
+    profile.assert_whole_path("perform", "first", at_least=100)
+
+
 def refusal(scratch, *options, program=SPOOR, **how):
     return run(program, "record", "--source", "ptrace", "-o", scratch / "refused", *options,
                status=125, **how).stderr
@@ -257,6 +337,10 @@ def test_dead_process_is_refused_and_the_others_are_let_go(living, start, scratc
 def test_another_users_process_is_refused(living, public_spoor, scratch):
     assert "sudo" in refusal(scratch, "-p", living("still").pid, program=public_spoor,
                              **unprivileged())
+
+
+def test_folder_that_is_no_cgroup_is_refused(scratch):
+    assert "is not a cgroup v2 folder" in refusal(scratch, "--cgroup", scratch)
 
 
 def test_events_are_refused(scratch):

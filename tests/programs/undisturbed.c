@@ -1,13 +1,16 @@
 // Does what a tracer is apt to disturb, and exits with 1 on the first thing that it should not see.
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -23,13 +26,7 @@
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
 
 enum { BLOCK = 1 << 20, PATTERN = 251 };
-
-// There a tracer cannot tell a new EINTR from the one that a handler has just caused.
-#ifdef __aarch64__
-enum { SPARE_EINTR = 1 };
-#else
-enum { SPARE_EINTR = 0 };
-#endif
+enum { PATIENCE = 3 }; // seconds; an emulated CPU would take minutes
 
 static volatile sig_atomic_t caught;
 static char block[BLOCK + PATTERN];
@@ -62,9 +59,11 @@ static int status_of(pid_t child, int flags) {
 // Always on the point of sleeping, in calls that the kernel never restarts.
 static void short_waits(void) {
     int epoll = epoll_create1(0);
+    CHECK(epoll_create1(0) >= 0); // so that a wait's descriptor cannot be guessed
     sigset_t set = only(SIGUSR2);
     prctl(PR_SET_TIMERSLACK, 1);
-    for (int wait = 0; wait < 4000; wait++) {
+    double end = seconds_on(CLOCK_MONOTONIC) + PATIENCE;
+    for (int wait = 0; wait < 4000 && seconds_on(CLOCK_MONOTONIC) < end; wait++) {
         CHECK(sigtimedwait(&set, NULL, &(struct timespec){0, 20000}) < 0 && errno == EAGAIN);
         CHECK(wait % 16 || epoll_wait(epoll, &event, 1, 1) == 0);
         SPIN(0.00001);
@@ -109,12 +108,10 @@ static void handled_signals(void) {
         }
     }
     int epoll = epoll_create1(0);
-    double end = seconds_on(CLOCK_MONOTONIC) + 3; // an emulated CPU would take minutes
+    double end = seconds_on(CLOCK_MONOTONIC) + PATIENCE;
     for (int turn = 1; turn <= SIGNALS && seconds_on(CLOCK_MONOTONIC) < end; turn++) {
         CHECK(write(turns[1], &turn, 1) == 1);
-        do
-            CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);
-        while (SPARE_EINTR && caught < turn);
+        CHECK(epoll_pwait(epoll, &event, 1, -1, &open) < 0 && errno == EINTR);
         CHECK(caught == turn);
     }
 }
@@ -126,20 +123,47 @@ static void check_pattern(int fd) {
     exit(0);
 }
 
-static void write_blocks(const int ends[2]) {
+static pid_t start_reader(const int ends[2]) {
     for (size_t i = 0; i < sizeof block; i++)
         block[i] = (char)(i % PATTERN);
     pid_t reader = fork();
     close(ends[reader == 0]);
     if (!reader)
         check_pattern(ends[0]);
-    for (size_t turn = 0; turn < 200; turn++) {
-        char *data = block + turn * BLOCK % PATTERN;
-        struct iovec parts[] = {{data, 1000}, {data, 0}, {data + 1000, BLOCK - 1000}};
-        CHECK((turn % 2 ? writev(ends[1], parts, 3) : write(ends[1], data, BLOCK)) == BLOCK);
+    return reader;
+}
+
+// Writes the pattern on from `*at`, in one of three ways. False if that fell short.
+static bool write_block(int fd, size_t turn, size_t *at) {
+    char *data = block + *at;
+    struct iovec parts[] = {{data, 1000}, {data, 0}, {data + 1000, BLOCK - 1000}};
+    ssize_t wrote = turn % 3 == 0 ? write(fd, data, BLOCK) : -1;
+    if (turn % 3 == 2)
+        wrote = sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, 0);
+    if (turn % 3 == 1 || (turn % 3 == 2 && wrote < 0 && errno == ENOTSOCK))
+        wrote = writev(fd, parts, 3);
+    CHECK(wrote > 0);
+    *at = (*at + (size_t)wrote) % PATTERN;
+    return wrote == BLOCK;
+}
+
+static void write_blocks(const int ends[2]) {
+    pid_t reader = start_reader(ends);
+    size_t cut = 0;
+    size_t turn = 0;
+    double end = seconds_on(CLOCK_MONOTONIC) + PATIENCE;
+    for (size_t at = 0; turn < 200 && seconds_on(CLOCK_MONOTONIC) < end; turn++) {
+        cut += !write_block(ends[1], turn, &at);
+        for (size_t spin = 0; spin < turn % 4 * 100000; spin++)
+            __asm__ volatile("");
     }
     close(ends[1]);
     CHECK(status_of(reader, 0) == 0);
+    // Elsewhere, a sample at the very start of a write may cut it.
+#ifndef __aarch64__
+    CHECK(cut == 0 || prctl(PR_GET_SECCOMP) > 0);
+#endif
+    CHECK(cut <= 2 + turn / 4);
 }
 
 static void large_writes(void) {
@@ -150,6 +174,16 @@ static void large_writes(void) {
     write_blocks(ends);
 }
 
+// After more calls than a tracer would care to follow, and some work without any.
+static void late_writes(void) {
+    for (int call = 0; call < 2000; call++)
+        getppid();
+    FOR_CPU_TIME(0.2)
+    for (int spin = 0; spin < 100000000; spin++)
+        __asm__ volatile("");
+    large_writes();
+}
+
 static void large_reads(void) {
     int zeros = open("/dev/zero", O_RDONLY);
     int noise = open("/dev/urandom", O_RDONLY);
@@ -157,6 +191,8 @@ static void large_reads(void) {
     CHECK(read(zeros, block, BLOCK) == BLOCK);
     FOR_CPU_TIME(0.1)
     CHECK(read(noise, block, BLOCK) == BLOCK);
+    FOR_CPU_TIME(0.05)
+    CHECK(getrandom(block, BLOCK, 0) == BLOCK);
 }
 
 // Each fork takes longer than a sampling interval, and each child's status reaches its parent.
@@ -204,6 +240,47 @@ static void long_wait(void) {
     CHECK(epoll_wait(epoll, &event, 1, -1) == 1);
 }
 
+static _Atomic bool enough;
+
+static void *keep_writing(void *pipe) {
+    for (size_t turn = 0, at = 0; !enough; turn++)
+        write_block(*(int *)pipe, turn, &at);
+    return NULL;
+}
+
+static void *keep_waiting(void *unused) {
+    static char zeros[BLOCK];
+    int epoll = epoll_create1(0);
+    int device = open("/dev/zero", O_RDONLY);
+    sigset_t set = only(SIGUSR2);
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (int turn = 0; !enough; turn++) {
+        CHECK(sigtimedwait(&set, NULL, &(struct timespec){0, 20000}) < 0 &&
+              (errno == EAGAIN || errno == EINTR));
+        CHECK(turn % 16 || epoll_wait(epoll, &event, 1, 1) == 0 || errno == EINTR);
+        CHECK(turn % 4 || read(device, zeros, BLOCK) > 0);
+    }
+    return unused;
+}
+
+// Makes every kind of call that needs care until its input ends. It puts up with what SIGSTOP and
+// SIGCONT could do as well, a true short count or EINTR, and with nothing else.
+static void endurance(void) {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    pid_t reader = start_reader(ends);
+    pthread_t threads[2];
+    pthread_create(&threads[0], NULL, keep_writing, &ends[1]);
+    pthread_create(&threads[1], NULL, keep_waiting, NULL);
+    CHECK(write(1, "ready\n", 6) == 6);
+    CHECK(getchar() == EOF);
+    enough = true;
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    close(ends[1]);
+    CHECK(status_of(reader, 0) == 0);
+}
+
 int main(int argc, char **argv) {
 #define CASE(name)                                                                                 \
     { #name, name }
@@ -212,7 +289,8 @@ int main(int argc, char **argv) {
         void (*run)(void);
     } cases[] = {CASE(short_waits),  CASE(ignored_signals), CASE(handled_signals),
                  CASE(large_writes), CASE(large_reads),     CASE(large_forks),
-                 CASE(job_control),  CASE(long_wait)};
+                 CASE(job_control),  CASE(long_wait),       CASE(late_writes),
+                 CASE(endurance)};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();

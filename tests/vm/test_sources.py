@@ -47,22 +47,14 @@ def test_sleepers_are_seen_with_wall(guest, source):
     assert profile.count("main", "doze") > 0 and profile.count("main", "lengthy") > 0, profile
 
 
-@EACH_CPU
-@pytest.mark.parametrize("habit", ["handled_signals", "job_control"])
+@pytest.mark.parametrize("guest, habit", [
+    *((name, habit) for name in ("x86_64", "aarch64")
+      for habit in ("ignored_signals", "handled_signals", "large_writes", "job_control")),
+    ("aarch64", "short_waits"), ("aarch64", "large_reads"), ("aarch64-16k", "ignored_signals"),
+], indirect=["guest"])
 def test_ptrace_leaves_the_target_undisturbed(guest, habit):
     profile = guest.record(guest.build("undisturbed.c"), habit, source="ptrace")
     assert profile.stdout == "undisturbed\n"
-
-
-def test_ptrace_mends_calls_or_says_that_the_kernel_prevents_it(guest):
-    program = guest.build("undisturbed.c")
-    profile = guest.record(program, "ignored_signals", source="ptrace", status=None)
-    if guest.machine.arch == "aarch64" and "hides its first argument" in profile.stderr:
-        # The wait before it, on the only epoll descriptor, was mended even so.
-        assert "not sigtimedwait" in profile.stderr
-        return
-    assert profile.stdout == "undisturbed\n", profile.stderr
-    assert guest.record(program, "large_reads", source="ptrace").stdout == "undisturbed\n"
 
 
 def test_yama_refusal_names_the_setting(x86_guest):

@@ -1,11 +1,11 @@
 #include "source/perf/census.h"
 
 #include <errno.h>
-#include <fts.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "source/cgroup.h"
 #include "source/snapshot.h"
 
 typedef enum {
@@ -92,25 +92,11 @@ static void describe(Census *census, pid_t pid, uint64_t time, const EventSink *
     set_standing(census, pid, watch.saw_map ? KNOWN : UNMAPPED);
 }
 
-static void list_cgroup(char *folder, PidVector *pids) {
-    FTS *tree =
-        fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
-        if (strcmp(entry->fts_name, "cgroup.procs") != 0)
-            continue;
-        SCOPED_STREAM FILE *list = fopen(entry->fts_path, "re");
-        for (char line[32]; list && fgets(line, sizeof line, list);)
-            VECTOR_PUSH(pids, (pid_t)strtol(line, NULL, 10));
-    }
-    if (tree)
-        fts_close(tree);
-}
-
 Error *census_take(Census *census, uint64_t time, const EventSink *sink) {
     if (census->target == TARGET_SYSTEM)
         TRY(procfs_list_processes(&census->pids));
     if (census->target == TARGET_CGROUP)
-        list_cgroup(census->cgroup, &census->pids);
+        cgroup_list_processes(census->cgroup, &census->pids);
     VECTOR_FOR_EACH(pid, &census->pids) {
         if (*pid > 0 && standing_of(census, *pid) == STRANGER)
             describe(census, *pid, time, sink);

@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/map.h"
+#include "source/cgroup.h"
 #include "source/perf/cpus.h"
 #include "source/perf/stream_plan.h"
 
@@ -207,17 +206,6 @@ static Error *attach_to_tasks(Streams *streams, const PidVector *pids) {
     return NULL;
 }
 
-static Error *open_cgroup(const char *path, int *fd) {
-    *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct statfs about;
-    if (*fd < 0 || fstatfs(*fd, &about) != 0)
-        return error_system(errno, "cannot open the cgroup %s", path);
-    if (about.f_type != CGROUP2_SUPER_MAGIC)
-        return error_new("%s is not a cgroup v2 folder; `mount -t cgroup2` shows where they are",
-                         path);
-    return NULL;
-}
-
 Error *streams_init(Streams *streams, const SamplingOptions *options, int program) {
     *streams = (Streams){.target = options->target,
                          .sampling = options->target == TARGET_COMMAND && !options->paused,
@@ -228,7 +216,7 @@ Error *streams_init(Streams *streams, const SamplingOptions *options, int progra
     TRY(sampled_event_init(&streams->event, options));
     TRY(cpus_online(&streams->online));
     if (options->target == TARGET_CGROUP)
-        TRY(open_cgroup(options->cgroup, &streams->cgroup_fd));
+        TRY(cgroup_open(options->cgroup, &streams->cgroup_fd));
     streams_plan(streams, options, program);
     TRY(make_rings(streams));
     VECTOR_FOR_EACH(cpu, &streams->cpus)

@@ -12,20 +12,23 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
-#include "source/ptrace/tracer.h"
+#include "source/cgroup.h"
+#include "source/ptrace/members.h"
 #include "source/snapshot.h"
 
 // Time limits of mended calls still need watching during a pause.
 #define PAUSED_INTERVAL (10 * MILLISECOND)
 // A thread that was being born as we seized its parent is found by a second search.
 #define SECOND_SEARCH (50 * MILLISECOND)
+// Nothing announces that a process has moved between cgroups.
+#define CGROUP_INTERVAL (10 * MILLISECOND)
 // For stops that are on their way at the end.
 #define PARTING_LIMIT (2 * SECOND)
 
 // For a program that tidies up its terminal before it stops.
 #define SUSPEND_LIMIT (200 * MILLISECOND)
 
-enum { MOST_OPEN_PROBES = 512 };
+enum { MOST_OPEN_PROBES = 512, CGROUP_REST_PER_COST = 50 };
 
 typedef struct {
     Source source;
@@ -34,12 +37,14 @@ typedef struct {
     int stops_fd;
     int suspend_fd; // readable while a SIGTSTP for us is pending
     Tracer tracer;
-    PidVector pids;
-    bool introduced;
+    PidVector pids;    // seized, and not yet searched again
+    size_t introduced; // so many of them
+    Members members;
+    bool has_refusal; // of a member of the cgroup, that the user has yet to hear of
+    uint64_t members_time;
     bool suspending;
     uint64_t search_time; // or 0
     uint64_t round_time;
-    VECTOR(struct pollfd) waits;
     int wake_fd;
     uint64_t deadline;
 } PtraceSource;
@@ -69,6 +74,12 @@ static Error *attach(void *context) {
     PtraceSource *source = context;
     source->worker_tid = gettid();
     ask_for_prompt_wakeups();
+    if (source->members.folder) {
+        SCOPED(error_free_scoped)
+        Error *refusal = members_update(&source->members, &source->tracer, &source->pids);
+        source->has_refusal = refusal;
+        return source->pids.count ? NULL : TAKE(refusal);
+    }
     VECTOR_FOR_EACH(pid, &source->pids) {
         TRY(tracer_attach(&source->tracer, *pid));
     }
@@ -76,12 +87,26 @@ static Error *attach(void *context) {
 }
 
 static void introduce_targets(PtraceSource *source) {
-    if (source->introduced || source->tracer.command)
-        return;
-    source->introduced = true;
-    source->search_time = clock_now() + SECOND_SEARCH;
-    VECTOR_FOR_EACH(pid, &source->pids)
-        error_free(snapshot_process(*pid, clock_now(), source->tracer.sink));
+    const EventSink *sink = source->tracer.sink;
+    if (source->has_refusal)
+        sink_note(sink, "some of the cgroup's processes may not be traced, and are left out; "
+                        "`spoor stack PID` says why");
+    source->has_refusal = false;
+    while (!source->tracer.command && source->introduced < source->pids.count) {
+        error_free(snapshot_process(source->pids.items[source->introduced++], clock_now(), sink));
+        if (!source->search_time)
+            source->search_time = clock_now() + SECOND_SEARCH;
+    }
+}
+
+static void update_members(PtraceSource *source, uint64_t now) {
+    uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    SCOPED(error_free_scoped)
+    Error *refusal = members_update(&source->members, &source->tracer, &source->pids);
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    source->members_time = now + MIN(MAX(CGROUP_INTERVAL, CGROUP_REST_PER_COST * cost), SECOND);
+    source->has_refusal = refusal;
+    introduce_targets(source);
 }
 
 static void search_again(PtraceSource *source) {
@@ -90,6 +115,7 @@ static void search_again(PtraceSource *source) {
         if (map_get(&source->tracer.by_pid, (uint64_t)*pid))
             error_free(tracer_attach(&source->tracer, *pid));
     }
+    source->pids.count = source->introduced = 0;
 }
 
 // The jitter keeps us out of step with periodic work. However many threads there are, half of our
@@ -98,6 +124,8 @@ static void run_round(PtraceSource *source, uint64_t start) {
     Tracer *tracer = &source->tracer;
     if (source->search_time && start >= source->search_time)
         search_again(source);
+    if (source->members.folder && start >= source->members_time)
+        update_members(source, start);
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     sampler_round(tracer);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
@@ -108,27 +136,15 @@ static void run_round(PtraceSource *source, uint64_t start) {
 
 // True if the caller's descriptor is readable, or if we are to be suspended.
 static bool wait_until(PtraceSource *source, uint64_t time) {
-    Tracer *tracer = &source->tracer;
-    source->waits.count = 0;
-    VECTOR_FOR_EACH(writer, &tracer->writers)
-        VECTOR_PUSH(&source->waits,
-                    (struct pollfd){remainder_fd((*writer)->mender.remainder), POLLOUT});
-    VECTOR_PUSH(&source->waits, (struct pollfd){source->stops_fd, POLLIN});
-    size_t wake = VECTOR_PUSH(&source->waits, (struct pollfd){source->wake_fd, POLLIN});
-    VECTOR_PUSH(&source->waits,
-                (struct pollfd){source->suspending ? -1 : source->suspend_fd, POLLIN});
+    struct pollfd waits[] = {{source->stops_fd, POLLIN},
+                             {source->wake_fd, POLLIN},
+                             {source->suspending ? -1 : source->suspend_fd, POLLIN}};
     uint64_t now = clock_now();
     struct timespec timeout = timespec_of(MAX(time, now) - now);
-    struct pollfd *waits = source->waits.items;
-    if (ppoll(waits, source->waits.count, &timeout, NULL) <= 0)
+    if (ppoll(waits, COUNT_OF(waits), &timeout, NULL) <= 0)
         return false;
-
-    for (size_t i = tracer->writers.count; i-- > 0;) {
-        if (waits[i].revents)
-            tracer_attend(tracer, tracer->writers.items[i], now);
-    }
-    source->suspending |= waits[wake + 1].revents != 0;
-    return waits[wake].revents || source->suspending;
+    source->suspending |= waits[2].revents != 0;
+    return waits[1].revents || source->suspending;
 }
 
 static void handle_stops(PtraceSource *source, uint64_t deadline) {
@@ -141,6 +157,7 @@ static void handle_stops(PtraceSource *source, uint64_t deadline) {
 // Ctrl-Z reaches the command and us together, but the command gets it only through us.
 static void prepare_to_suspend(PtraceSource *source) {
     source->wake_fd = -1;
+    tracer_withdraw(&source->tracer, true);
     uint64_t limit = clock_now() + SUSPEND_LIMIT;
     for (bool all_stopped = false; !all_stopped && clock_now() < limit;) {
         wait_until(source, clock_now() + MILLISECOND);
@@ -149,7 +166,7 @@ static void prepare_to_suspend(PtraceSource *source) {
         VECTOR_FOR_EACH(thread, &source->tracer.threads)
             all_stopped &= (*thread)->job_stopped;
     }
-    source->suspending = false;
+    source->suspending = source->tracer.withdrawing = false;
 }
 
 static Error *sample(void *context) {
@@ -162,7 +179,7 @@ static Error *sample(void *context) {
             run_round(source, now);
         uint64_t next = MIN(source->round_time, source->deadline);
         handle_stops(source, source->round_time);
-        source->source.ended = tracer->ended || !tracer->threads.count;
+        source->source.ended = tracer->ended || (!tracer->threads.count && !source->members.folder);
         woken = source->source.ended || wait_until(source, next) || clock_now() >= source->deadline;
     }
     if (source->suspending)
@@ -221,10 +238,11 @@ static Error *part(void *context) {
     if (!tracer->options.paused)
         TRY(toggle_pause(source));
     source->wake_fd = -1;
+    tracer_withdraw(tracer, false);
     uint64_t limit = clock_now() + PARTING_LIMIT;
     for (bool waiting = true; waiting && clock_now() < limit;) {
         handle_stops(source, limit);
-        waiting = tracer->writers.count;
+        waiting = false;
         for (size_t i = 0; i < tracer->threads.count; i++) {
             const Tracee *thread = tracer->threads.items[i];
             if (owes_a_stop(thread)) {
@@ -259,14 +277,16 @@ static void destroy(Source *base) {
     fd_close(&source->stops_fd);
     fd_close(&source->suspend_fd);
     VECTOR_FREE(&source->pids);
-    VECTOR_FREE(&source->waits);
+    members_deinit(&source->members);
     free(source);
 }
 
 static Error *check(const SamplingOptions *options) {
-    if (options->target == TARGET_SYSTEM || options->target == TARGET_CGROUP)
-        return error_new("ptrace cannot follow %s; name the processes with -p",
-                         options->target == TARGET_SYSTEM ? "the whole system" : "a cgroup");
+    if (options->target == TARGET_SYSTEM)
+        return error_new("ptrace cannot follow the whole system; use -p or --cgroup");
+    SCOPED_FD int folder = -1;
+    if (options->target == TARGET_CGROUP)
+        TRY(cgroup_open(options->cgroup, &folder));
     if (options->event && strcmp(options->event, "cpu-clock") != 0 &&
         strcmp(options->event, "task-clock") != 0)
         return error_new("ptrace cannot count %s, only time; leave out -e", options->event);
@@ -284,6 +304,8 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
                                    .wall = options->wall, .interval = interval}};
     VECTOR_FOR_EACH(pid, &options->pids)
         VECTOR_PUSH(&source->pids, *pid);
+    if (options->target == TARGET_CGROUP)
+        source->members.folder = memory_copy_string(options->cgroup);
 
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);

@@ -78,6 +78,8 @@ static const UnwindResult *deliver_stack(Tracer *tracer, Tracee *thread, StackEx
 }
 
 static void interrupt(Tracer *tracer, Tracee *thread) {
+    if (thread->watch.on && stop_peek(thread->tid, &(Stop){0}))
+        return; // it may be about to enter a fragile call
     thread->interrupted = stop_request(PTRACE_INTERRUPT, thread->tid, 0);
     if (!thread->interrupted || thread->cpu == sched_getcpu())
         return;
@@ -151,7 +153,7 @@ void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *sto
     thread->has_stack =
         walk && code_maps_confirm(&thread->process->maps, thread->tid, walk, tracer->sink);
     thread->retrying = !thread->has_stack && !thread->retrying && !idle && !thread->job_stopped &&
-                       !mender_is_busy(&thread->mender);
+                       !mender_is_busy(&thread->mender) && !thread->watch.in_call;
     if (thread->retrying)
         thread->interrupted = stop_request(PTRACE_INTERRUPT, thread->tid, 0);
     if (!thread->has_stack)
@@ -169,6 +171,17 @@ void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *sto
     }
 }
 
+static void leave_alone(UNUSED Tracer *tracer, UNUSED Tracee *thread, UNUSED const Stop *stop,
+                        UNUSED Stopped *stopped) {
+}
+
+static void ask_for_sample(Tracer *tracer, Tracee *thread) {
+    if (watch_forbids_interrupt(&thread->watch))
+        sampler_take(tracer, thread, NULL, &thread->watch.entry, leave_alone);
+    else
+        interrupt(tracer, thread);
+}
+
 // Notes the stack of a thread that is off the CPU. True if only a stop would make it whole.
 static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
     Syscall call;
@@ -179,6 +192,8 @@ static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
     }
     if (woken_by_us && thread->has_stack && registers_sp(&registers) == thread->resettling_sp)
         return false;
+    if (thread->watch.in_call)
+        registers = thread->watch.entry.registers;
 
     CodeMaps *maps = &thread->process->maps;
     code_maps_capture(maps);
@@ -189,10 +204,7 @@ static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
     thread->has_stack = walk && code_maps_confirm(maps, thread->tid, walk, tracer->sink) &&
                         probe_schedule(&thread->probe, &after) && after.turns == thread->seen.turns;
     thread->off_cpu = thread->asleep = thread->has_stack;
-    if (!thread->has_stack || whole || syscall_may_fall_short(&call))
-        return false;
-    thread->mender.asleep_in = call;
-    return true;
+    return thread->has_stack && !whole && !thread->watch.in_call && !syscall_may_fall_short(&call);
 }
 
 static void note_name(Tracer *tracer, Tracee *thread, const char *name) {
@@ -217,7 +229,7 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
     ProcStat stat;
     if (!probe_stat(&thread->probe, &stat) || stat.state == 'Z' || stat.state == 'X')
         return;
-    if (stat.state == 't' && !thread->job_stopped && !thread->mender.remainder)
+    if (stat.state == 't' && !thread->job_stopped)
         return; // a stop that we have yet to handle
     note_name(tracer, thread, stat.name);
     bool running = stat.state == 'R';
@@ -234,9 +246,8 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
     thread->cpu = (uint16_t)stat.cpu;
     thread->off_cpu = thread->asleep = !running;
     thread->steady &= running;
-    thread->mender.asleep_in = (Syscall){0};
-    if (!running)
-        thread->mender.failed_sp = 0;
+    if (!running && !thread->watch.on)
+        thread->mender.handled_sp = 0;
 
     bool needs_stop = running;
     if (!running && tracer->options.wall) {
@@ -249,8 +260,8 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
     thread->resettling_sp = 0;
     if (running && mender_is_busy(&thread->mender))
         charge_repeated_call(tracer, thread, now);
-    else if (needs_stop && !thread->mender.remainder && now >= thread->rest_until)
-        interrupt(tracer, thread);
+    else if (needs_stop && now >= thread->rest_until)
+        ask_for_sample(tracer, thread);
 }
 
 static void charge_unmoved(Tracer *tracer, Tracee *thread, uint64_t now) {
@@ -283,8 +294,8 @@ void sampler_round(Tracer *tracer) {
     tracer->rounds++;
     for (size_t i = 0; i < tracer->threads.count; i++) {
         Tracee *thread = tracer->threads.items[i];
-        tracer_attend(tracer, thread, now);
-        if (tracer->options.paused || tracer->before_exec)
+        mender_attend(&thread->mender, thread->tid, now);
+        if (!tracer_samples(tracer, thread))
             continue;
         if (thread->off_cpu && thread->moved_at + DORMANT_AFTER < now) {
             tracer->dormant++;
@@ -314,7 +325,7 @@ static void bequeath(Tracer *tracer, const Tracee *thread, const Schedule *sched
 }
 
 void sampler_settle(Tracer *tracer, Tracee *thread) {
-    if (tracer->options.paused || tracer->before_exec)
+    if (!tracer_samples(tracer, thread))
         return;
     Schedule schedule = thread->seen;
     probe_schedule(&thread->probe, &schedule);

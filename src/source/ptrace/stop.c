@@ -60,6 +60,17 @@ bool stop_is_ours(pid_t tid) {
     return wait_for(tid, WEXITED | WNOWAIT, &info);
 }
 
+long stop_message(pid_t tid) {
+    long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+    return message;
+}
+
+bool stop_is_call_entry(const Stop *stop) {
+    enum { CALL_ENTRY = 1 }; // PTRACE_EVENTMSG_SYSCALL_ENTRY
+    return stop->signal == STOP_SYSCALL && stop_message(stop->tid) == CALL_ENTRY;
+}
+
 void stop_dismiss(const Stop *stop) {
     siginfo_t info;
     wait_for(stop->tid, stop->dead ? WEXITED : WSTOPPED, &info);

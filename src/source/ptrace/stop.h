@@ -38,6 +38,10 @@ static inline bool stop_request(enum __ptrace_request request, pid_t tid, long d
     return ptrace(request, tid, NULL, (void *)data) == 0;
 }
 
+// What comes with an event, such as a newborn's id.
+long stop_message(pid_t tid);
+bool stop_is_call_entry(const Stop *stop);
+
 // A system call, in the numbers of its caller's architecture.
 typedef struct {
     Arch arch;
@@ -51,16 +55,19 @@ typedef struct {
     Syscall call; // that it is on its way out of
     int64_t result;
     bool restarts; // the call was interrupted, and the kernel will make it again
-    // On aarch64 the result replaces it, and some kernels keep no copy that a tracer can read.
-    bool lacks_first_argument;
 } Stopped;
 
 bool stopped_read(pid_t tid, Stopped *stopped);
+// On aarch64 a call's result has replaced its first argument, until this fetches it. Not for the
+// stop of a signal that has an effect, as that signal would be garbled if we were killed meanwhile.
+bool stopped_recover_argument(Stopped *stopped);
 void stopped_set_result(Stopped *stopped, int64_t result);
 // Has the thread make its call again, with the same arguments.
 void stopped_rewind(Stopped *stopped);
 // Takes that back, so that the call gives `result`.
 void stopped_undo_rewind(Stopped *stopped, int64_t result);
+// At the entry of a call: has the thread step back and enter it anew, where that is safe.
+void stopped_postpone(const Stopped *stopped);
 
 // What /proc shows of a thread that is off the CPU: its call, and too few registers for some
 // stacks. False if it is running.

@@ -7,7 +7,6 @@
 #ifdef __aarch64__
 
 #include <elf.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -22,20 +21,20 @@ static bool transfer(enum __ptrace_request request, pid_t tid, long set, void *d
     return ptrace(request, tid, (void *)set, &span) == 0 && span.iov_len == size;
 }
 
-// The result has replaced the first argument, whose copy /proc shows only during a call.
-// Newer kernels overwrite that copy with the result as soon as we say that there is a call.
-static bool recover_first_argument(Stopped *stopped) {
-    int before;
-    int number = (int)stopped->call.number;
-    if (!transfer(PTRACE_GETREGSET, stopped->tid, NT_ARM_SYSTEM_CALL, &before, sizeof before))
+// The kernel keeps a copy of the argument, but hands it out only at the entry of a call or at a
+// seccomp stop. It tells the latter by the stop's siginfo, which a tracer may set.
+bool stopped_recover_argument(Stopped *stopped) {
+    pid_t tid = stopped->tid;
+    siginfo_t real;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) != 0)
         return false;
-    transfer(PTRACE_SETREGSET, stopped->tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-    Syscall call;
-    Registers registers;
-    bool found = sleeping_read(stopped->tid, &call, &registers) && call.number == number;
-    transfer(PTRACE_SETREGSET, stopped->tid, NT_ARM_SYSTEM_CALL, &before, sizeof before);
-    stopped->call.arguments[0] = call.arguments[0];
-    return found && call.arguments[0] != (uint64_t)stopped->result;
+    siginfo_t seccomp = {.si_signo = real.si_signo, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &seccomp);
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, (void *)sizeof info, &info);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+    stopped->call.arguments[0] = info.seccomp.args[0];
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 bool stopped_read(pid_t tid, Stopped *stopped) {
@@ -55,9 +54,6 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     stopped->call.number = (int32_t)r.regs[NUMBER_REGISTER];
     memcpy(stopped->call.arguments, r.regs, sizeof stopped->call.arguments);
     stopped->restarts = code[1] == SVC;
-    bool may_need_mending = stopped->result > 0 || stopped->result == -EINTR;
-    stopped->lacks_first_argument =
-        !stopped->restarts && !(may_need_mending && recover_first_argument(stopped));
     return true;
 }
 
@@ -83,6 +79,10 @@ void stopped_rewind(Stopped *stopped) {
 
 void stopped_undo_rewind(Stopped *stopped, int64_t result) {
     move(stopped, SYSCALL_SIZE, (uint64_t)result);
+}
+
+// It would take two requests, between which we must not be killed.
+void stopped_postpone(UNUSED const Stopped *stopped) {
 }
 
 #endif

@@ -31,7 +31,6 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
         return false;
     stopped->tid = tid;
-    stopped->lacks_first_argument = false;
     int32_t number = (int32_t)r.orig_rax;
     if (r.cs == CODE_SEGMENT_32) {
         if (number >= 0 && !follows_int80(tid, r.rip))
@@ -49,6 +48,10 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     }
     stopped->restarts =
         number >= 0 && stopped->result >= FIRST_RESTART && stopped->result <= LAST_RESTART;
+    return true;
+}
+
+bool stopped_recover_argument(UNUSED Stopped *stopped) {
     return true;
 }
 
@@ -74,6 +77,18 @@ void stopped_rewind(Stopped *stopped) {
 
 void stopped_undo_rewind(Stopped *stopped, int64_t result) {
     move(stopped, SYSCALL_SIZE, result);
+}
+
+// A seccomp filter would judge the call that is left out, and might kill the thread for it.
+void stopped_postpone(const Stopped *stopped) {
+    struct user_regs_struct r;
+    if (procfs_status_number(stopped->tid, "Seccomp") > 0 ||
+        ptrace(PTRACE_GETREGS, stopped->tid, NULL, &r) != 0)
+        return;
+    r.rip -= SYSCALL_SIZE;
+    r.rax = r.orig_rax;
+    r.orig_rax = UINT64_MAX;
+    ptrace(PTRACE_SETREGS, stopped->tid, NULL, &r);
 }
 
 #endif

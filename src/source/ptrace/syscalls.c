@@ -1,7 +1,8 @@
 #include "source/ptrace/syscalls.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,6 +14,8 @@
 
 // For a limit that we cannot learn: after this long the program gets its EINTR, and can decide.
 #define UNKNOWN_LIMIT ((TimeLimit){10 * SECOND, -EINTR})
+
+enum { I386_SOCKETCALL = 102 };
 
 typedef enum {
     OTHER,
@@ -32,9 +35,13 @@ typedef enum {
 } Kind;
 
 typedef struct {
+    uint64_t address, size;
+} Span;
+
+typedef struct {
     int host, i386; // -1 where there is none
     Kind kind;
-    uint8_t argument; // the limit of a WAIT_*, or the flags of RECEIVE and SEND
+    uint8_t argument; // the limit of a WAIT_*, or the flags of a call on a socket
     int8_t timed_out; // the result of a WAIT_*
 } Row;
 
@@ -77,12 +84,12 @@ static const Row rows[] = {
     {SYS_write, 4, WRITE},
     {SYS_writev, 146, WRITE_VECTOR},
     {SYS_sendto, 369, SEND, 3},
-    {SYS_sendmsg, 370, TRANSFER},
-    {SYS_sendmmsg, 345, TRANSFER},
-    {SYS_recvmmsg, 337, TRANSFER},
+    {SYS_sendmsg, 370, TRANSFER, 2},
+    {SYS_sendmmsg, 345, TRANSFER, 3},
+    {SYS_recvmmsg, 337, TRANSFER, 3},
     {SYS_sendfile, 239, TRANSFER},
     {SYS_splice, 313, TRANSFER},
-    {-1, 102, TRANSFER}, // socketcall
+    {-1, I386_SOCKETCALL, TRANSFER},
 };
 
 static const Row *row_of(const Syscall *call) {
@@ -109,70 +116,44 @@ bool syscall_can_repeat(const Syscall *call) {
     return call->number >= 0 && row_of(call)->kind != CLOSE;
 }
 
-static bool is_endless_device(pid_t tid, uint64_t fd) {
+static bool stat_descriptor(pid_t tid, uint64_t fd, struct stat *file) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)fd);
+    return stat(path, file) == 0;
+}
+
+static bool is_memory_device(const struct stat *file) {
+    return S_ISCHR(file->st_mode) && major(file->st_rdev) == 1;
+}
+
+static bool is_endless_device(pid_t tid, uint64_t fd) {
     struct stat file;
-    if (stat(path, &file) != 0 || !S_ISCHR(file.st_mode) || major(file.st_rdev) != 1)
+    if (!stat_descriptor(tid, fd, &file) || !is_memory_device(&file))
         return false;
     unsigned device = minor(file.st_rdev);
     return device == 5 || device == 8 || device == 9; // zero, random, urandom
 }
 
-bool syscall_fill_was_cut(const Stopped *stopped) {
+bool syscall_read_less(const Stopped *stopped) {
     const Syscall *call = &stopped->call;
-    if (stopped->restarts || stopped->result <= 0)
-        return false;
     Kind kind = row_of(call)->kind;
-    if (kind == GET_RANDOM)
-        return (uint64_t)stopped->result < call->arguments[1];
-    return kind == READ && (uint64_t)stopped->result < call->arguments[2] &&
-           is_endless_device(stopped->tid, call->arguments[0]);
+    return (kind == GET_RANDOM || kind == READ) && !stopped->restarts && stopped->result > 0 &&
+           (uint64_t)stopped->result < call->arguments[kind == READ ? 2 : 1];
 }
 
-static bool find_only_epoll(pid_t tid, uint64_t *fd) {
-    static const char epoll[] = "anon_inode:[eventpoll]";
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/fd", tid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    size_t count = 0;
-    for (struct dirent *entry; count < 2 && (entry = readdir(folder));) {
-        char link[sizeof epoll] = "";
-        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link) > 0 &&
-            memcmp(link, epoll, sizeof epoll) == 0) {
-            *fd = strtoull(entry->d_name, NULL, 10);
-            count++;
-        }
-    }
-    closedir(folder);
-    return count == 1;
+bool syscall_fills(pid_t tid, const Syscall *call) {
+    return row_of(call)->kind == GET_RANDOM || is_endless_device(tid, call->arguments[0]);
 }
 
-void syscall_complete(Stopped *stopped, const Syscall *seen) {
-    Syscall *call = &stopped->call;
-    if (!stopped->lacks_first_argument || stopped->result != -EINTR)
-        return;
-    size_t rest = sizeof call->arguments - sizeof *call->arguments;
-    if (seen->arch == call->arch && seen->number == call->number &&
-        memcmp(seen->arguments + 1, call->arguments + 1, rest) == 0) {
-        call->arguments[0] = seen->arguments[0];
-        stopped->lacks_first_argument = false;
-    } else if (call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2) {
-        stopped->lacks_first_argument = !find_only_epoll(stopped->tid, call->arguments);
-    }
-}
-
-int borrow_descriptor(pid_t pid, uint64_t fd) {
+static int borrow_descriptor(pid_t pid, uint64_t fd) {
     SCOPED_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
     return (int)syscall(SYS_pidfd_getfd, process, (int)fd, 0);
 }
 
 // An array of structs that are two of the thread's words each, as timespec and iovec are.
-static bool read_pairs(const Stopped *stopped, uint64_t address, size_t count, Span *pairs) {
-    size_t word = arch_info(stopped->call.arch)->word_size;
-    if (!process_read_memory(stopped->tid, address, pairs, 2 * word * count))
+static bool read_pairs(pid_t tid, Arch arch, uint64_t address, size_t count, Span *pairs) {
+    size_t word = arch_info(arch)->word_size;
+    if (!process_read_memory(tid, address, pairs, 2 * word * count))
         return false;
     for (size_t i = count; word == sizeof(uint32_t) && i-- > 0;) {
         uint32_t narrow[2];
@@ -180,6 +161,62 @@ static bool read_pairs(const Stopped *stopped, uint64_t address, size_t count, S
         pairs[i] = (Span){narrow[0], narrow[1]};
     }
     return true;
+}
+
+static bool is_large(pid_t tid, const Syscall *call) {
+    Kind kind = row_of(call)->kind;
+    uint64_t count = call->arguments[2];
+    if (kind != WRITE_VECTOR)
+        return (kind != WRITE && kind != SEND) || count > PIPE_BUF;
+    Span spans[IOV_MAX];
+    if (count > IOV_MAX || !read_pairs(tid, call->arch, call->arguments[1], count, spans))
+        return false;
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += spans[i].size;
+    return total > PIPE_BUF;
+}
+
+bool descriptor_blocks(pid_t tid, uint64_t fd) {
+    struct stat file;
+    if (!stat_descriptor(tid, fd, &file) || is_memory_device(&file) ||
+        !(S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode)))
+        return false;
+    char name[32];
+    snprintf(name, sizeof name, "fdinfo/%d", (int)fd);
+    SCOPED_FD int about = procfs_open_of_thread(tid, name);
+    char text[64] = "";
+    const char *flags = read(about, text, sizeof text - 1) > 0 ? strstr(text, "flags:") : NULL;
+    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+}
+
+// The call of its own that an i386 socketcall stands for, if that moves data.
+static Syscall unpack_socketcall(pid_t tid, const Syscall *packed) {
+    static const struct {
+        int number;
+        size_t count;
+    } calls[] = {[9] = {369, 4},  [10] = {371, 4}, [11] = {369, 6}, [12] = {371, 6},
+                 [16] = {370, 3}, [17] = {372, 3}, [19] = {337, 5}, [20] = {345, 4}};
+    Syscall call = {ARCH_I386, -1};
+    uint64_t which = (uint32_t)packed->arguments[0];
+    uint32_t words[SYSCALL_ARGUMENTS] = {0};
+    if (which < COUNT_OF(calls) && calls[which].count &&
+        process_read_memory(tid, packed->arguments[1], words, calls[which].count * sizeof *words))
+        call.number = calls[which].number;
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        call.arguments[i] = words[i];
+    return call;
+}
+
+bool syscall_is_fragile(pid_t tid, const Syscall *call) {
+    Syscall unpacked;
+    if (call->arch == ARCH_I386 && call->number == I386_SOCKETCALL) {
+        unpacked = unpack_socketcall(tid, call);
+        call = &unpacked;
+    }
+    uint8_t flags = row_of(call)->argument;
+    return syscall_may_fall_short(call) && !(flags && call->arguments[flags] & MSG_DONTWAIT) &&
+           is_large(tid, call) && descriptor_blocks(tid, call->arguments[0]);
 }
 
 static uint64_t duration_of(uint64_t seconds, uint64_t nanoseconds) {
@@ -207,7 +244,7 @@ TimeLimit syscall_time_limit(pid_t pid, const Stopped *stopped) {
     case WAIT_MILLISECONDS:
         return (TimeLimit){(uint64_t)MAX((int32_t)argument, 0) * MILLISECOND, row->timed_out};
     case WAIT_TIMESPEC:
-        if (!read_pairs(stopped, argument, 1, &time))
+        if (!read_pairs(stopped->tid, call->arch, argument, 1, &time))
             return (TimeLimit){0};
         return (TimeLimit){duration_of(time.address, time.size), row->timed_out};
     case READ:
@@ -222,16 +259,4 @@ TimeLimit syscall_time_limit(pid_t pid, const Stopped *stopped) {
     default:
         return UNKNOWN_LIMIT;
     }
-}
-
-size_t syscall_output(const Stopped *stopped, Span spans[SPAN_LIMIT]) {
-    const uint64_t *arguments = stopped->call.arguments;
-    const Row *row = row_of(&stopped->call);
-    if (row->kind == WRITE_VECTOR)
-        return arguments[2] <= SPAN_LIMIT && read_pairs(stopped, arguments[1], arguments[2], spans)
-                   ? arguments[2]
-                   : 0;
-    spans[0] = (Span){arguments[1], arguments[2]};
-    return row->kind == WRITE || (row->kind == SEND && !(arguments[row->argument] &
-                                                         ~(uint64_t)(MSG_NOSIGNAL | MSG_MORE)));
 }

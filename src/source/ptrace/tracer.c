@@ -29,13 +29,6 @@ static Tracee *add_thread(Tracer *tracer, pid_t pid, pid_t tid) {
     return thread;
 }
 
-static void unlist_writer(Tracer *tracer, const Tracee *thread) {
-    VECTOR_FOR_EACH(writer, &tracer->writers) {
-        if (*writer == thread)
-            *writer = tracer->writers.items[--tracer->writers.count];
-    }
-}
-
 static void remove_thread(Tracer *tracer, Tracee *thread) {
     if (--thread->process->threads == 0) {
         map_remove(&tracer->by_pid, (uint64_t)tracee_pid(thread));
@@ -46,8 +39,6 @@ static void remove_thread(Tracer *tracer, Tracee *thread) {
     last->index = thread->index;
     tracer->threads.items[last->index] = last;
     map_remove(&tracer->by_tid, (uint64_t)thread->tid);
-    unlist_writer(tracer, thread);
-    remainder_destroy(thread->mender.remainder);
     sampler_close_probe(tracer, thread);
     free(thread);
 }
@@ -56,7 +47,6 @@ void tracer_deinit(Tracer *tracer) {
     while (tracer->threads.count)
         remove_thread(tracer, VECTOR_LAST(&tracer->threads));
     VECTOR_FREE(&tracer->threads);
-    VECTOR_FREE(&tracer->writers);
     map_deinit(&tracer->by_tid);
     map_deinit(&tracer->by_pid);
     map_deinit(&tracer->bequests);
@@ -102,13 +92,15 @@ static Tracee *adopt(Tracer *tracer, pid_t tid, const Tracee *parent) {
     Tracee *thread = add_thread(tracer, pid, tid);
     sampler_begin(thread);
     thread->moved_at = fork.time;
+    thread->process->outside |= parent && parent->process->outside;
     return thread;
 }
 
-static pid_t event_tid(pid_t tid) {
-    unsigned long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
-    return (pid_t)message;
+static void run_on(const Tracer *tracer, Tracee *thread, int signal) {
+    Watch *watch = &thread->watch;
+    watch->on =
+        mender_is_busy(&thread->mender) || (watch_has_credit(watch) && !tracer->withdrawing);
+    stop_request(watch->on ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, signal);
 }
 
 static void end_thread(Tracer *tracer, Tracee *thread) {
@@ -121,8 +113,9 @@ static void end_thread(Tracer *tracer, Tracee *thread) {
 static void on_exec(Tracer *tracer, const Stop *stop) {
     pid_t pid = stop->tid;
     stop_dismiss(stop); // until then, the kernel refuses requests under the new id
-    Tracee *caller = find_thread(tracer, event_tid(pid));
+    Tracee *caller = find_thread(tracer, (pid_t)stop_message(pid));
     Tracee *leader = find_thread(tracer, pid);
+    bool outside = caller && caller->process->outside;
     if (leader && leader != caller)
         remove_thread(tracer, leader);
     if (caller) {
@@ -131,6 +124,7 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     }
     tracer->before_exec = false;
     Tracee *thread = add_thread(tracer, pid, pid);
+    thread->process->outside = outside;
     code_maps_forget(&thread->process->maps);
     sampler_begin(thread);
     thread->moved_at = clock_now();
@@ -141,41 +135,41 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     ProcStat stat = {0};
     probe_stat(&thread->probe, &stat);
     sink_deliver(tracer->sink, &(Event){EVENT_EXEC, pid, pid, clock_now(), .exec = {stat.name}});
-    stop_request(PTRACE_CONT, pid, 0);
-}
-
-// A process counts as stopped only once all of its threads have had their turn to stop.
-static void release_writers(Tracer *tracer, const TracedProcess *process) {
-    for (size_t i = tracer->writers.count; i-- > 0;) {
-        Tracee *writer = tracer->writers.items[i];
-        if (writer->process == process) {
-            mender_release(&writer->mender, writer->tid);
-            unlist_writer(tracer, writer);
-        }
-    }
+    watch_on_exec(&thread->watch, pid);
+    run_on(tracer, thread, 0);
 }
 
 static void resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped) {
-    pid_t tid = thread->tid;
-    bool is_trap = stop->event == PTRACE_EVENT_STOP;
+    int signal = stop->event ? 0 : stop->signal;
     thread->job_stopped = stop_is_job_control(stop);
-    if (stop->signal == STOP_SYSCALL) {
-        mender_on_syscall_stop(&thread->mender, stopped);
-    } else if (thread->job_stopped) {
-        stop_request(PTRACE_LISTEN, tid, 0);
-        release_writers(tracer, thread->process);
-    } else if (is_trap || !stop->event) {
-        mender_resume(&thread->mender, tracee_pid(thread), stopped, is_trap ? 0 : stop->signal);
-        if (thread->mender.gave_up)
-            sink_note(tracer->sink, "sampling made a system call fail with EINTR, as this kernel "
-                                    "hides its first argument; the other sources never do");
-        if (thread->mender.remainder) {
-            stop_dismiss(stop);
-            VECTOR_PUSH(&tracer->writers, thread);
-        }
-    } else if (stop->event != PTRACE_EVENT_EXIT) {
-        stop_request(PTRACE_CONT, tid, 0);
+    if (thread->job_stopped) {
+        stop_request(PTRACE_LISTEN, thread->tid, 0);
+        return;
     }
+    if (stop->event == PTRACE_EVENT_STOP)
+        watch_on_interrupt(&thread->watch, stopped);
+    if (stop->event == PTRACE_EVENT_STOP || signal)
+        mender_on_stop(&thread->mender, tracee_pid(thread), stopped, signal);
+    if (signal && thread->mender.handled_sp == registers_sp(&stopped->registers))
+        watch_closely(&thread->watch); // to see the handler return
+    if (stop->event != PTRACE_EVENT_EXIT)
+        run_on(tracer, thread, signal);
+}
+
+// Such a stop uses up an interrupt, but leaves the call to feel it. So we ask again, and the stop
+// that follows the call is the one to sample and to mend.
+static void on_call(Tracer *tracer, Tracee *thread, const Stop *stop, const Stopped *stopped) {
+    bool entering = stop_is_call_entry(stop);
+    watch_on_call(&thread->watch, stopped, entering);
+    mender_on_call(&thread->mender, stopped, entering);
+    if (thread->interrupted) {
+        if (entering && thread->watch.fragile && !mender_is_busy(&thread->mender))
+            stopped_postpone(stopped);
+        stop_request(PTRACE_INTERRUPT, thread->tid, 0);
+    }
+    thread->event_pc = thread->interrupted || entering ? 0 : registers_pc(&stopped->registers);
+    run_on(tracer, thread, 0);
+    thread->watch.in_call = entering && thread->watch.on;
 }
 
 static void on_death(Tracer *tracer, const Stop *stop) {
@@ -194,7 +188,7 @@ static void on_stop(Tracer *tracer, const Stop *stop) {
     if (!thread)
         thread = adopt(tracer, stop->tid, NULL);
     if (stop->event >= PTRACE_EVENT_FORK && stop->event <= PTRACE_EVENT_CLONE) {
-        pid_t child = event_tid(stop->tid);
+        pid_t child = (pid_t)stop_message(stop->tid);
         if (child > 0 && !find_thread(tracer, child) && stop_is_ours(child))
             adopt(tracer, child, thread);
     }
@@ -202,9 +196,14 @@ static void on_stop(Tracer *tracer, const Stop *stop) {
     // A thread that we cannot read is being killed, or is of an architecture that we do not know.
     Stopped stopped = {stop->tid, .call.number = -1};
     bool readable = stopped_read(stop->tid, &stopped);
-    bool wanted = thread->interrupted && readable && !tracer->options.paused;
-    thread->interrupted = false;
     thread->sleeps++;
+    thread->watch.in_call = false;
+    if (stop->signal == STOP_SYSCALL) {
+        on_call(tracer, thread, stop, &stopped);
+        return;
+    }
+    bool wanted = thread->interrupted && readable && tracer_samples(tracer, thread);
+    thread->interrupted = false;
     if (wanted)
         sampler_take(tracer, thread, stop, &stopped, resume);
     else
@@ -232,9 +231,12 @@ bool tracer_handle_stop(Tracer *tracer, pid_t tid) {
     return true;
 }
 
-void tracer_attend(Tracer *tracer, Tracee *thread, uint64_t now) {
-    bool held = thread->mender.remainder;
-    mender_attend(&thread->mender, thread->tid, now);
-    if (held && !thread->mender.remainder)
-        unlist_writer(tracer, thread);
+void tracer_withdraw(Tracer *tracer, bool all) {
+    tracer->withdrawing = true;
+    VECTOR_FOR_EACH(each, &tracer->threads) {
+        Tracee *thread = *each;
+        if (thread->watch.on && (all || !thread->watch.in_call) && !thread->job_stopped &&
+            !mender_is_busy(&thread->mender))
+            thread->interrupted = stop_request(PTRACE_INTERRUPT, thread->tid, 0);
+    }
 }

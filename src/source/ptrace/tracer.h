@@ -6,11 +6,13 @@
 #include "source/ptrace/ledger.h"
 #include "source/ptrace/mend.h"
 #include "source/ptrace/stack_copier.h"
+#include "source/ptrace/watch.h"
 #include "source/source.h"
 
 typedef struct {
     CodeMaps maps;
     size_t threads;
+    bool outside; // it has left the cgroup, and is not sampled
 } TracedProcess;
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
     uint64_t name_hash;
     Probe probe;
     Mender mender;
+    Watch watch;
     StackExtent extent;
     Ledger ledger;
 
@@ -48,8 +51,8 @@ typedef struct {
     pid_t command; // whose exit is not ours to collect, or 0
     bool before_exec;
     bool ended;
+    bool withdrawing; // soon we will not be there to see to stops
     VECTOR(Tracee *) threads;
-    VECTOR(Tracee *) writers; // held while their remainders are written
     Map by_tid, by_pid;
     Map bequests; // by thread name: CPU time that threads ended without being charged
     StackCopier copier;
@@ -62,13 +65,18 @@ static inline pid_t tracee_pid(const Tracee *thread) {
     return thread->process->maps.pid;
 }
 
+static inline bool tracer_samples(const Tracer *tracer, const Tracee *thread) {
+    return !tracer->options.paused && !tracer->before_exec && !thread->process->outside;
+}
+
 void tracer_deinit(Tracer *tracer);
 // Seizes the process's threads that are not ours yet. That stops none of them.
 MUST_USE Error *tracer_attach(Tracer *tracer, pid_t pid);
 // Deals with one stop, of that thread or of any if `tid` is 0. False if there was none.
 bool tracer_handle_stop(Tracer *tracer, pid_t tid);
-// Moves on the calls that are being mended for a thread.
-void tracer_attend(Tracer *tracer, Tracee *thread, uint64_t now);
+// Asks watched threads for a stop, at which they cease to be. Those inside a call are left alone,
+// unless `all` is set. It holds until `withdrawing` is cleared.
+void tracer_withdraw(Tracer *tracer, bool all);
 
 // Counts the thread's time from now on.
 void sampler_begin(Tracee *thread);
