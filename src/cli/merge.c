@@ -37,7 +37,7 @@ const Command merge_command = {
         "Adds profiles of any format, machine, build and rate into one .spoor file, each\n"
         "sample weighing the time that it stands for. They must be of one kind of event.",
     .examples = "spoor merge run1.spoor run2.spoor perf.data -o all.spoor\n"
-                "spoor merge /var/lib/spoor --since 02:00 --until 02:30 -o night.spoor\n",
+                "sudo spoor merge /var/lib/spoor --since 02:00 --until 02:30 -o night.spoor\n",
     .groups = {{"Options", options, 0}, READING_GROUPS(offsetof(Settings, reading))},
     .settings_size = sizeof(Settings),
     .run = run,
