@@ -74,9 +74,8 @@ static Error *show(void *context, Profile *latest) {
            profile->health.lost);
     crxprof_tree_print(stdout, profile, &viewer->settings->style);
     if (viewer->settings->dump) {
-        const ExportFormat *format;
-        TRY(export_find_format("callgrind", NULL, &format));
-        TRY(export_profile(profile, format, &(ExportOptions){0}, viewer->settings->dump));
+        TRY(export_profile(profile, export_format_named("callgrind"), &(ExportOptions){0},
+                           viewer->settings->dump));
         printf("--- Profile saved to %s (Callgrind format)\n", viewer->settings->dump);
     }
     return NULL;

@@ -9,7 +9,9 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {'o', "output", "OUT", "the .spoor file to write", parse_text, offsetof(Settings, output)},
+    {'o', "output", "OUT",
+     "the file to write; its name picks the format as for export, or else it is a .spoor file",
+     parse_text, offsetof(Settings, output)},
     {0},
 };
 
@@ -24,9 +26,11 @@ static Error *run(void *context, char **operands, int *status) {
         TRY(cli_read_profile(&settings->reading, *path, &part));
         TRY(error_context(merger_add(&merger, part), "%s", *path));
     }
-    const ExportFormat *format;
-    TRY(export_find_format("spoor", NULL, &format));
-    return export_profile(merger.profile, format, &(ExportOptions){0}, settings->output);
+    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    TRY(cli_create_finder(&settings->reading.finding, &finder));
+    const ExportFormat *format =
+        export_format_of_path(settings->output) ?: export_format_named("spoor");
+    return export_profile(merger.profile, format, &(ExportOptions){finder}, settings->output);
 }
 
 const Command merge_command = {
@@ -34,10 +38,10 @@ const Command merge_command = {
     .summary = "add profiles together",
     .operands = "FILE... -o OUT",
     .description =
-        "Adds profiles of any format, machine, build and rate into one .spoor file, each\n"
-        "sample weighing the time that it stands for. They must be of one kind of event.",
+        "Adds profiles of any format, machine, build and rate into one file, each sample\n"
+        "weighing the time that it stands for. They must be of one kind of event.",
     .examples = "spoor merge run1.spoor run2.spoor perf.data -o all.spoor\n"
-                "sudo spoor merge /var/lib/spoor --since 02:00 --until 02:30 -o night.spoor\n",
+                "sudo spoor merge /var/lib/spoor --since 02:00 --until 02:30 -o night.html\n",
     .groups = {{"Options", options, 0}, READING_GROUPS(offsetof(Settings, reading))},
     .settings_size = sizeof(Settings),
     .run = run,

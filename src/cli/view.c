@@ -23,10 +23,8 @@ static const Option options[] = {
 static Error *write_page(const Settings *settings, const Profile *profile, const char *page) {
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
-    const ExportFormat *html = NULL;
-    TRY(export_find_format("html", page, &html));
     ExportOptions how = {.finder = finder, .source = settings->source, .say = cli_say};
-    return export_profile(profile, html, &how, page);
+    return export_profile(profile, export_format_named("html"), &how, page);
 }
 
 static Error *run(void *context, char **operands, int *status) {

@@ -30,36 +30,41 @@ static const ExportFormat formats[] = {
      {".pprof", ".pb.gz", ".pprof.gz", ".prof"},
      .binary = true,
      .to_stream = export_pprof},
-    {"callgrind", {".callgrind", "callgrind.out"}, .to_stream = export_callgrind},
-    {"gmon", {".gmon", "gmon"}, .to_folder = export_gmon},
+    {"callgrind", {".callgrind"}, "callgrind.out", .to_stream = export_callgrind},
+    {"gmon", {".gmon"}, "gmon", .to_folder = export_gmon},
     {"sysprof", {".syscap"}, .binary = true, .to_stream = export_sysprof},
     {"perf", {".data", ".perf"}, .binary = true, .to_stream = export_perf},
-    {"speedscope",
-     {".speedscope.json", ".speedscope", "speedscope.json"},
-     .to_stream = export_speedscope},
+    {"speedscope", {"speedscope.json", ".speedscope"}, .to_stream = export_speedscope},
     {"firefox", {".json", ".firefox"}, .to_stream = export_firefox},
 };
 
-static bool suits(const ExportFormat *format, const char *name, const char *path) {
-    if (name)
-        return strcmp(format->name, name) == 0;
-    for (size_t index = 0; index < COUNT_OF(format->endings) && format->endings[index]; index++) {
-        // One without a dot in front is how the name begins, as in callgrind.out.PID.
-        const char *ending = format->endings[index];
-        if (*ending == '.' ? text_ends_with(path, ending)
-                           : text_starts_with(path_base_name(path), ending))
-            return true;
+const ExportFormat *export_format_named(const char *name) {
+    for (const ExportFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (strcmp(format->name, name) == 0)
+            return format;
     }
-    return false;
+    return NULL;
+}
+
+const ExportFormat *export_format_of_path(const char *path) {
+    const ExportFormat *by_beginning = NULL;
+    for (const ExportFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
+        for (size_t index = 0; index < COUNT_OF(format->endings); index++) {
+            if (format->endings[index] && text_ends_with(path, format->endings[index]))
+                return format;
+        }
+        if (format->beginning && text_starts_with(path_base_name(path), format->beginning))
+            by_beginning = format;
+    }
+    return by_beginning;
 }
 
 Error *export_find_format(const char *name, const char *path, const ExportFormat **format) {
+    *format = name ? export_format_named(name) : export_format_of_path(path);
+    if (*format)
+        return NULL;
     SCOPED_VECTOR Buffer known = {0};
     for (size_t index = 0; index < COUNT_OF(formats); index++) {
-        if (suits(&formats[index], name, path)) {
-            *format = &formats[index];
-            return NULL;
-        }
         buffer_text(&known, index ? ", " : "");
         buffer_text(&known, formats[index].name);
     }

@@ -27,11 +27,15 @@ typedef Error *FolderExporter(const Profile *profile, const ExportOptions *optio
 typedef struct {
     const char *name;
     const char *endings[4]; // of file names
+    const char *beginning;  // of a name with no known ending, as in callgrind.out.PID
     bool binary;            // not for a terminal
     StreamExporter *to_stream;
     FolderExporter *to_folder;
 } ExportFormat;
 
+// These two give NULL if there is none.
+const ExportFormat *export_format_named(const char *name);
+const ExportFormat *export_format_of_path(const char *path);
 // By `name`, or if that is NULL by the ending of `path`.
 MUST_USE Error *export_find_format(const char *name, const char *path, const ExportFormat **format);
 // `path` appears only once it is complete; "-" is standard output.
