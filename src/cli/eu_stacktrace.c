@@ -9,7 +9,7 @@ enum { STATUS_FATAL = 2, STATUS_WRONG_USAGE = 64, FREQUENCY = 1000, STEP_LIMIT =
 
 typedef struct {
     const char *source, *destination, *mode, *format, *input, *output, *steps;
-    bool gmon, force, debug, build_ids;
+    bool gmon, force, debug, build_ids, wants_version;
     uint32_t verbosity;
     SamplingSettings sampling;
 } Settings;
@@ -43,6 +43,7 @@ static const Option stream_options[] = {
      parse_flag, AT(force)},
     {'n', "maxframes", "STEPS", "unwind at most this many callers (default: all)", parse_text,
      AT(steps)},
+    {'V', "version", NULL, "only print the version", parse_flag, AT(wants_version)},
     {0},
 };
 
@@ -157,6 +158,10 @@ static Error *read_capture(const Settings *settings, StreamFilter *filter) {
 
 static Error *run(void *context, char **command, int *status) {
     Settings *settings = context;
+    if (settings->wants_version) {
+        puts("eu-stacktrace (spoor) " SPOOR_VERSION);
+        return NULL;
+    }
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     SCOPED(stream_filter_deinit) StreamFilter filter = {0};
     TRY(usage_error(status, settle(settings, *command, &filter)));

@@ -1,7 +1,6 @@
 #include "symbols/symbolize.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -35,6 +34,7 @@ static Error *run(void *argument, char **operands, int *status) {
     const Settings *settings = argument;
     if (!settings->path)
         return usage_error(status, error_new("name the program or library with -e"));
+    TRY(usage_error(status, symbolize_check_words(operands)));
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->finding, &finder));
     // Debug links count from where the file really is.
@@ -52,7 +52,7 @@ static Error *run(void *argument, char **operands, int *status) {
                                : symbolize_stream(&symbolizer, STDIN_FILENO);
     if (!error && settings->verbose)
         cli_say("%s", names->ops->origin(names));
-    return error && error_code(error) == EINVAL ? usage_error(status, error) : error;
+    return error;
 }
 
 const Command symbolize_command = {

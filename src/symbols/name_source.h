@@ -22,6 +22,7 @@ typedef struct {
     uint32_t declared_line;
     const char *declared_file;
     uint64_t start; // of the function, if it is not inlined; known even where the name is not
+    uint32_t discriminator; // tells apart the blocks of code on one line, or 0
 } NamedCall;
 
 // The chain runs from the innermost inlined function to the real one, and has at least one member.

@@ -33,8 +33,12 @@ static void add_answer(void *context, size_t query, const NamedCall *chain, size
         text_append_clean(text, call->name ?: "??", "");
         buffer_u8(text, '\n');
         text_append_clean(text, call->file ?: "??", "");
-        char line[16];
-        snprintf(line, sizeof line, ":%" PRIu32 "\n", call->line);
+        // addr2line repeats the address's discriminator on each line of its chain.
+        char line[48];
+        snprintf(line, sizeof line,
+                 chain->discriminator ? ":%" PRIu32 " (discriminator %" PRIu32 ")\n"
+                                      : ":%" PRIu32 "\n",
+                 call->line, chain->discriminator);
         buffer_text(text, call->line || (!call->name && !call->file) ? line : ":?\n");
     }
     buffer_u8(text, 0);
@@ -55,14 +59,18 @@ static Error *answer(const Symbolizer *symbolizer, const Queries *queries) {
     return fflush(symbolizer->out) == 0 ? NULL : error_system(errno, "cannot write the names");
 }
 
+Error *symbolize_check_words(char **words) {
+    for (; *words; words++) {
+        if (parse_address(*words) == NO_ADDRESS)
+            return error_new("\"%s\" is not a hex address such as 0x1139", *words);
+    }
+    return NULL;
+}
+
 Error *symbolize_words(const Symbolizer *symbolizer, char **words) {
     SCOPED_VECTOR Queries queries = {0};
-    for (; *words; words++) {
+    for (; *words; words++)
         VECTOR_PUSH(&queries, (NameQuery){parse_address(*words)});
-        if (VECTOR_LAST(&queries).address == NO_ADDRESS)
-            return error_system(EINVAL, "cannot read \"%s\" as a hex address such as 0x1139",
-                                *words);
-    }
     return answer(symbolizer, &queries);
 }
 

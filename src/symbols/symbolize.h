@@ -12,7 +12,8 @@ typedef struct {
     bool print_addresses;
 } Symbolizer;
 
-// `words` ends with NULL. One that is no hex number is an error.
+// `words` ends with NULL. The check refuses one that is no hex number.
+MUST_USE Error *symbolize_check_words(char **words);
 MUST_USE Error *symbolize_words(const Symbolizer *symbolizer, char **words);
 // Answers whatever lines have arrived before it waits for more, so it can serve as a co-process.
 // A line that is no address gets "??", which is what such callers use to mark an answer's end.

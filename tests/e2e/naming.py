@@ -7,6 +7,7 @@ import re
 
 from harness import run, spoor
 
+DISCRIMINATOR = re.compile(r" \(discriminator \d+\)")
 CLONE_MARKS = re.compile(r"\.(cold|part|isra|constprop|lto_priv|llvm)\b.*")
 
 
@@ -56,7 +57,7 @@ def symbolize(binary, addresses, *options, **how):
         if re.fullmatch("0x[0-9a-f]{16}", line):
             chains.append([])
         else:
-            file, number = next(lines).rsplit(":", 1)
+            file, number = DISCRIMINATOR.sub("", next(lines)).rsplit(":", 1)
             chains[-1].append((line, os.path.normpath(file), int(number.replace("?", "0"))))
     assert len(chains) == len(addresses)
     return chains

@@ -201,3 +201,9 @@ def test_command_is_sampled_on_an_event_to_nowhere(scratch, build, need_source):
                  cwd=scratch)
     assert int(re.search(r"TOTAL -- received (\d+)", done.stderr)[1]) > 30
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("option", ["-V", "--version"])
+def test_it_tells_its_version(option):
+    version = spoor("--version").stdout.split()[1]
+    assert spoor("eu-stacktrace", option).stdout == f"eu-stacktrace (spoor) {version}\n"

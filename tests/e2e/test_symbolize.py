@@ -87,7 +87,7 @@ def test_output_is_that_of_addr2line(build):
     words = [hex(address) for address in addresses_in(program, "outer")] + ["0", "ffffff"]
     theirs = run("addr2line", "-fiC", "-e", program, *words).stdout
     ours = spoor("symbolize", "-e", program, *words).stdout
-    assert ours == re.sub(r" \(discriminator \d+\)", "", theirs)
+    assert ours == theirs and "(discriminator" in ours
 
 
 def test_input_may_be_untidy(build):
@@ -109,7 +109,8 @@ def test_a_co_process_gets_each_answer_at_once(build, start):
 
 def test_wrong_use_is_explained(build, scratch):
     assert "-e" in spoor("symbolize", "0x10", status=2).stderr
-    assert "hex" in spoor("symbolize", "-e", SPOOR, "main", status=2).stderr
+    assert "hex address such as 0x1139 (see" in spoor("symbolize", "-e", SPOOR, "main",
+                                                      status=2).stderr
     assert "No such file" in spoor("symbolize", "-e", scratch / "none", "0", status=1).stderr
     assert "not an ELF" in spoor("symbolize", "-e", __file__, "0", status=1).stderr
     assert "not linked" in spoor("symbolize", "-e", build("inlined.c", "-c"), "0", status=1).stderr

@@ -137,7 +137,7 @@ void dwarf_reader_find(DwarfReader *reader, uint64_t address, InlineChain *chain
     scopes_find(unit, address, chain);
     if (!chain->count)
         VECTOR_PUSH(chain, (NamedCall){0});
-    lines_find(unit, address, &chain->items[0].file, &chain->items[0].line);
+    lines_find(unit, address, &chain->items[0]);
 }
 
 void dwarf_reader_report(const DwarfReader *reader, Buffer *origin) {

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address;
-    uint32_t file, line;
+    uint32_t file, line, discriminator;
 } LineRow;
 
 // What each sequence of rows starts from.
@@ -26,12 +26,15 @@ static inline bool line_program_extended(Cursor *program, LineRow *row) {
     uint8_t opcode = cursor_u8(&operation);
     if (opcode == DW_LNE_set_address)
         row->address = cursor_word(&operation, cursor_left(&operation) == 8 ? 8 : 4);
+    else if (opcode == DW_LNE_set_discriminator)
+        row->discriminator = (uint32_t)cursor_uleb(&operation);
     return opcode == DW_LNE_end_sequence;
 }
 
 // Advances `row` to the next one. Inline, as it runs for every row of every table in use.
 __attribute__((always_inline)) static inline LineStep
 line_program_step(const LineRules *rules, Cursor *program, LineRow *row) {
+    row->discriminator = 0;
     while (cursor_left(program)) {
         uint8_t opcode = cursor_u8(program);
         if (opcode >= rules->opcode_base) {

@@ -202,7 +202,7 @@ static void build_index(LineTable *table) {
     table->is_indexed = true;
 }
 
-void lines_find(Unit *unit, uint64_t address, const char **file, uint32_t *line) {
+void lines_find(Unit *unit, uint64_t address, NamedCall *call) {
     LineTable *table = table_of(unit);
     if (table && !table->is_indexed)
         build_index(table);
@@ -216,6 +216,7 @@ void lines_find(Unit *unit, uint64_t address, const char **file, uint32_t *line)
     for (LineRow row = found;
          line_program_step(&table->rules, &program, &row) == LINE_ROW && row.address <= address;)
         found = row;
-    *file = path_of(table, found.file);
-    *line = found.line;
+    call->file = path_of(table, found.file);
+    call->line = found.line;
+    call->discriminator = found.discriminator;
 }
