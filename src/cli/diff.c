@@ -47,6 +47,10 @@ static Error *run(void *context, char **operands, int *status) {
     TRY(cli_read_profile(&settings->reading, operands[1], &new));
     SCOPED(diff_deinit) Diff diff = {0};
     TRY(diff_init(&diff, old, new, settings->normalize));
+    if (diff.normalized && !settings->normalize)
+        cli_say(
+            "comparing shares and not time, as %s does not state its rate; give that with -F HZ",
+            operands[profile_has_bare_counts(new)]);
     if (settings->output)
         TRY(export_html_comparison(&diff, settings->output));
 

@@ -24,8 +24,12 @@ static Error *run(void *context, char **operands, int *status) {
     for (char **path = operands; *path; path++) {
         SCOPED_PROFILE Profile *part = NULL;
         TRY(cli_read_profile(&settings->reading, *path, &part));
-        TRY(error_context(merger_add(&merger, part), "%s", *path));
+        TRY(error_context(merger_add_any(&merger, part), "%s", *path));
     }
+    merger_put_in_order(&merger);
+    if (merger.was_reduced)
+        cli_say("the result counts samples and not time, as some input does not state its rate; "
+                "give that with -F HZ");
     SCOPED(finder_release_scoped) Finder *finder = NULL;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
     const ExportFormat *format =

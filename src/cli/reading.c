@@ -1,12 +1,18 @@
 #include "cli/reading.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/progress.h"
+#include "profile/reweigh.h"
 #include "record/load.h"
 
 const Option reading_options[] = {
     {'e', "event", "EVENT", "which event to read from a file that has several", parse_text,
      offsetof(ReadingSettings, event)},
+    {'F', "frequency", "HZ",
+     "the rate at which folded text or a Sysprof capture was sampled, which makes its counts CPU "
+     "time",
+     parse_count, offsetof(ReadingSettings, frequency)},
     {0, "stitch", NULL, "complete cut stacks in raw samples from the same thread's earlier ones",
      parse_flag, offsetof(ReadingSettings, stitch)},
     {0},
@@ -42,6 +48,9 @@ Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profi
     filter_clock_range(filter, &options.since_clock, &options.until_clock);
     TRY(load_profile(path, &options, profile));
     progress_clear(&line);
+    if (settings->frequency && profile_has_bare_counts(*profile))
+        TRY(error_context(profile_give_interval(*profile, MAX(SECOND / settings->frequency, 1)),
+                          "%s", path));
     if (!settings->quiet_notes)
         cli_print_notes(*profile);
     SCOPED_FREE char *why_empty = NULL;

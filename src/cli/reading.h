@@ -9,6 +9,7 @@
 
 typedef struct {
     const char *event;
+    uint32_t frequency; // of input that states none, or 0
     bool stitch;
     bool quiet_notes; // the command shows them itself
     Filter filter;

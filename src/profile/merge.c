@@ -1,5 +1,7 @@
 #include "profile/merge.h"
 
+#include "profile/reweigh.h"
+
 // One part on its way in: for each of its rows, the row of the whole that it became.
 typedef struct {
     Merger *merger;
@@ -47,6 +49,20 @@ static uint64_t clock_shift(const Recording *whole, const Recording *part) {
     return shift > -1000000000 && shift < 1000000000 ? 0 : (uint64_t)shift;
 }
 
+// A time of 0 means none, and stays so.
+static uint64_t shifted(uint64_t time, uint64_t shift) {
+    return time ? time + shift : 0;
+}
+
+static void postpone(Profile *profile, uint64_t delay) {
+    VECTOR_FOR_EACH(sample, &profile->samples)
+        sample->time = shifted(sample->time, delay);
+    VECTOR_FOR_EACH(mapping, &profile->mappings)
+        mapping->time += delay;
+    VECTOR_FOR_EACH(process, &profile->processes)
+        process->start_time = shifted(process->start_time, delay);
+}
+
 static void merge_recording(Translation *into) {
     Profile *profile = into->whole;
     const Recording *part = &into->part->recording;
@@ -54,14 +70,13 @@ static void merge_recording(Translation *into) {
     into->shift = into->merger->parts ? clock_shift(&whole, part) : 0;
     int64_t lead = (int64_t)(whole.start_time - part->start_time - into->shift);
     if (lead > 0) {
-        // The clock cannot go below 0, so what is already here moves instead.
-        VECTOR_FOR_EACH(sample, &profile->samples)
-            sample->time += (uint64_t)lead;
-        VECTOR_FOR_EACH(mapping, &profile->mappings)
-            mapping->time += (uint64_t)lead;
-        VECTOR_FOR_EACH(process, &profile->processes)
-            process->start_time += process->start_time ? (uint64_t)lead : 0;
-        into->shift += (uint64_t)lead;
+        // The clock cannot go below 0, so what is already here may have to move instead.
+        if ((uint64_t)lead < whole.start_time) {
+            whole.start_time -= (uint64_t)lead;
+        } else {
+            postpone(profile, (uint64_t)lead);
+            into->shift += (uint64_t)lead;
+        }
         whole.start_clock -= (uint64_t)lead;
         whole.duration += (uint64_t)lead;
     }
@@ -103,7 +118,7 @@ static void merge_processes(Translation *into) {
         uint64_t key = hash_pair(hash_pair(into->machine, process.start_time),
                                  hash_pair((uint64_t)process.pid, hash_text(process.name)));
         uint64_t *row = map_at(&into->merger->processes, key);
-        process.start_time += process.start_time ? into->shift : 0;
+        process.start_time = shifted(process.start_time, into->shift);
         if (!*row)
             *row = profile_add_process(into->whole, process);
         into->processes[id] = (uint32_t)*row;
@@ -195,6 +210,8 @@ Error *merger_add(Merger *merger, const Profile *part) {
     if (merger->parts && strcmp(kind, weight_name(part)) != 0)
         return error_new("a profile of %s cannot be added to one of %s; merge profiles of one kind",
                          weight_name(part), kind);
+    if (profile_total_weight(part) > TOTAL_WEIGHT_LIMIT - profile_total_weight(merger->profile))
+        return error_new("the profiles' weights add up to more than 2^62");
     SCOPED(translation_deinit) Translation into = {merger, merger->profile, part};
     merge_recording(&into);
     into.machine =
@@ -207,11 +224,36 @@ Error *merger_add(Merger *merger, const Profile *part) {
     VECTOR_RESERVE(&merger->profile->samples, part->samples.count);
     VECTOR_FOR_EACH(original, &part->samples) {
         Sample sample = *original;
-        sample.time += into.shift;
+        sample.time = shifted(sample.time, into.shift);
         sample.thread = into.threads[sample.thread];
         sample.stack = into.stacks[sample.stack];
         profile_add_sample(merger->profile, sample);
     }
     merger->parts++;
     return NULL;
+}
+
+Error *merger_add_any(Merger *merger, Profile *part) {
+    Profile *whole = merger->profile;
+    if (merger->parts && profile_has_bare_counts(whole) != profile_has_bare_counts(part)) {
+        profile_reduce_to_counts(profile_has_bare_counts(whole) ? part : whole);
+        merger->was_reduced = true;
+    }
+    return merger_add(merger, part);
+}
+
+static int compare_times(const void *a, const void *b) {
+    return COMPARE(((const Sample *)a)->time, ((const Sample *)b)->time);
+}
+
+void merger_put_in_order(Merger *merger) {
+    Profile *profile = merger->profile;
+    SCOPED_FREE uint64_t *latest = NEW_ARRAY(uint64_t, profile->threads.count);
+    bool is_in_order = true;
+    VECTOR_FOR_EACH(sample, &profile->samples) {
+        is_in_order &= latest[sample->thread] <= sample->time;
+        latest[sample->thread] = sample->time;
+    }
+    if (!is_in_order)
+        VECTOR_SORT(&profile->samples, compare_times);
 }

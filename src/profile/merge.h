@@ -8,6 +8,7 @@ typedef struct {
     Profile *profile;
     Map processes, threads, mappings;
     size_t parts;
+    bool was_reduced; // some weights became bare counts
 } Merger;
 
 void merger_init(Merger *merger);
@@ -17,3 +18,7 @@ void merger_deinit(Merger *merger);
 // The profiles may be of different machines, builds and rates; different kinds of event are
 // refused. Times move onto the first profile's clock.
 MUST_USE Error *merger_add(Merger *merger, const Profile *part);
+// The same, but where only one of the two has bare counts, it reduces the other to those.
+MUST_USE Error *merger_add_any(Merger *merger, Profile *part);
+// For after parts that may not have come in the order of their times.
+void merger_put_in_order(Merger *merger);

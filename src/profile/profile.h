@@ -25,6 +25,8 @@ typedef enum {
     SAMPLE_NO_STACK = 8,    // not one byte could be copied: the stack pointer's page was untouched
 } SampleFlags;
 
+#define BARE_COUNTS_EVENT "samples"
+
 // What was sampled, and how.
 typedef struct {
     const char *source; // "bpf", "perf", "ptrace", "perf.data", "sysprof", "folded", ...
@@ -187,6 +189,9 @@ static inline const Process *profile_process_of(const Profile *profile, const Sa
     return &profile->processes.items[profile->threads.items[sample->thread].process];
 }
 
+// Readers refuse more, so that sums of weights cannot overflow.
+#define TOTAL_WEIGHT_LIMIT (UINT64_C(1) << 62)
+
 static inline uint64_t profile_total_weight(const Profile *profile) {
     const uint64_t *weight = profile->health.weight;
     return weight[STATE_RUNNING] + weight[STATE_RUNNABLE] + weight[STATE_BLOCKED];
@@ -198,6 +203,12 @@ static inline uint64_t profile_intervals(const Profile *profile, uint64_t weight
     weight += *carry;
     *carry = weight % profile->recording.interval;
     return weight / profile->recording.interval;
+}
+
+// Folded text and Sysprof captures count samples, and do not say of what or at which rate.
+static inline bool profile_has_bare_counts(const Profile *profile) {
+    return profile->recording.unit == UNIT_EVENTS &&
+           strcmp(profile->recording.event, BARE_COUNTS_EVENT) == 0;
 }
 
 // "CPU time", "thread time", or the event's name: what weights measure. Raw text.

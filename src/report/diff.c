@@ -29,6 +29,9 @@ static char *name_of_nameless(const Matcher *matcher, DiffSide side, const Funct
     const Module *module = &profile->modules.items[function->module];
     const char *name = names_text(&profile->names, function->name);
     const char *offset = strrchr(name, '+');
+    // Folded text has such names as they are, and nothing tells which build they are of.
+    if (matcher->builds[side].count && !matcher->builds[!side].count)
+        return memory_copy_string(name);
     if (module->kind != MODULE_FILE && function->module)
         return memory_printf("%s (nameless code)", path_base_name(module->path));
     if (!module->build_id.size || !offset)
@@ -66,8 +69,10 @@ static void match_functions(Diff *diff) {
     VECTOR_PUSH(&diff->rows, (DiffRow){.name = "[no stack]"});
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
         const Profile *profile = diff->profiles[side];
-        for (size_t module = 1; module < profile->modules.count; module++)
-            *map_at(&matcher.builds[side], build_key(&profile->modules.items[module])) = module;
+        for (size_t module = 1; module < profile->modules.count; module++) {
+            if (profile->modules.items[module].build_id.size)
+                *map_at(&matcher.builds[side], build_key(&profile->modules.items[module])) = module;
+        }
     }
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
         const Names *names = &diff->profiles[side]->names;
@@ -93,22 +98,22 @@ static void add_side(const Diff *diff, DiffSide side, Change *change, const Tall
     change->noise = hypot(change->noise, NOISE_DEVIATIONS * scale * deviation);
 }
 
-static Error *check_comparable(const Profile *old, const Profile *new) {
-    if (!profile_total_weight(old) || !profile_total_weight(new))
-        return error_new("the %s profile has no samples to compare",
-                         profile_total_weight(old) ? "new" : "old");
-    if (old->recording.unit != new->recording.unit ||
-        strcmp(weight_name(old), weight_name(new)) != 0)
-        return error_new(
-            "the old profile measures %s and the new one %s; compare two of one format, "
-            "recorded with the same event and the same choice of --wall",
-            weight_name(old), weight_name(new));
-    return NULL;
+static bool measure_the_same(const Profile *old, const Profile *new) {
+    return old->recording.unit ==
+           new->recording.unit &&strcmp(weight_name(old), weight_name(new)) == 0;
 }
 
 Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normalize) {
+    normalize |= profile_has_bare_counts(old) != profile_has_bare_counts(new);
     *diff = (Diff){.profiles = {old, new}, .normalized = normalize, .scale = 1};
-    TRY(check_comparable(old, new));
+    if (!profile_total_weight(old) || !profile_total_weight(new))
+        return error_new("the %s profile has no samples to compare",
+                         profile_total_weight(old) ? "new" : "old");
+    if (!normalize && !measure_the_same(old, new))
+        return error_new("the old profile measures %s and the new one %s; record both with the "
+                         "same event and the same choice of --wall, or compare their shares with "
+                         "--normalize",
+                         weight_name(old), weight_name(new));
     if (normalize)
         diff->scale = (double)profile_total_weight(old) / (double)profile_total_weight(new);
     match_functions(diff);

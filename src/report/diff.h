@@ -30,8 +30,8 @@ typedef struct {
 } Diff;
 
 // Normalizing scales the new profile to the old one's total, so that shares are compared.
-// Refuses empty profiles and different kinds of event. The profiles must outlive the diff, which
-// may be deinitialized after a failure too.
+// It is done unasked if only one has bare counts. Without it, different kinds of event are refused.
+// The profiles must outlive the diff, which may be deinitialized after a failure too.
 MUST_USE Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normalize);
 void diff_deinit(Diff *diff);
 

@@ -239,7 +239,7 @@ Error *filter_apply(const Filter *filter, Profile **result, char **why_empty) {
         return NULL;
     if ((filter->since.kind || filter->until.kind) && !samples_have_times(profile))
         return error_new(
-            "this profile's samples have no times, so --since and --until cannot work");
+            "this profile has samples with no times, so --since and --until cannot work");
     SCOPED(sieve_deinit)
     Sieve sieve = {filter, profile, .test_of_thread = NEW_ARRAY(uint8_t, profile->threads.count),
                    .marks_of_function = NEW_ARRAY(uint8_t, profile->names.functions.count),

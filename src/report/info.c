@@ -48,7 +48,7 @@ static void print_recording(const Screen *screen, const Profile *profile) {
                     memory_copy_string(text_of_duration(recording->duration).text));
     print_field(screen, "machine", describe_machine(recording));
     print_field(screen, "source", memory_copy_string(recording->source));
-    if (*recording->event)
+    if (*recording->event && !profile_has_bare_counts(profile))
         print_field(screen, "event",
                     memory_printf("%s, a sample every %s%s", recording->event,
                                   text_of_weight(profile, recording->interval).text,

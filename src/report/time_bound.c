@@ -105,8 +105,8 @@ Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound
 
 bool samples_have_times(const Profile *profile) {
     VECTOR_FOR_EACH(sample, &profile->samples) {
-        if (sample->time > profile->recording.start_time)
-            return true;
+        if (!sample->time)
+            return false;
     }
-    return false;
+    return true;
 }

@@ -27,5 +27,5 @@ bool time_bound_parse_clock(const char *text, TimeBound *bound);
 MUST_USE Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound until,
                                    TimeRange *range);
 
-// Not so where each row is the sum of many samples, as in folded text and pprof.
+// Not so where a row is the sum of many samples, as in folded text and pprof.
 bool samples_have_times(const Profile *profile);

@@ -272,8 +272,8 @@ static Bytes peek_line(Input *input) {
 Error *folded_file_read(Input *input, UNUSED const char *event, Profile *profile) {
     SCOPED(reader_deinit) Reader reader = {profile};
     reader.has_processes = begins_with_processes(input_peek(input, SURVEY_SIZE));
-    profile_describe(profile,
-                     &(Recording){.source = "folded", .event = "samples", .unit = UNIT_EVENTS});
+    profile_describe(
+        profile, &(Recording){.source = "folded", .event = BARE_COUNTS_EVENT, .unit = UNIT_EVENTS});
     Bytes line;
     for (size_t number = 1; (line = peek_line(input)).size; number++) {
         Bytes stack;

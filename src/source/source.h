@@ -67,8 +67,6 @@ typedef struct {
 typedef Error *LiveSourceOpen(const SamplingOptions *options, Source **source);
 // The source reads from `input`, which must outlive it. `event` picks one of several, or is NULL.
 typedef Error *FileSourceOpen(Input *input, const char *event, Source **source);
-// Readers refuse more, so that sums of weights cannot overflow.
-#define TOTAL_WEIGHT_LIMIT (UINT64_C(1) << 62)
 
 // Fills an empty profile from a format that needs no unwinding, such as folded text.
 typedef Error *ProfileReader(Input *input, const char *event, Profile *profile);

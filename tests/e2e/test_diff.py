@@ -84,3 +84,17 @@ def test_different_kinds_of_event_are_refused(build, record):
     cpu = record(build("split.c"), 0.1).path
     wall = record(build("split.c"), 0.1, options=["--wall"]).path
     assert "--wall" in spoor("diff", cpu, wall, status=1).stderr
+    assert "by self share" in spoor("diff", "--normalize", cpu, wall).stdout
+
+
+@pytest.mark.parametrize("kind", ["folded", "sysprof"])
+def test_input_with_no_rate_is_compared_by_shares_or_at_a_given_rate(build, record, scratch, kind):
+    timed = record(build("shifts.c", "-s"), 0.2, 0.2, options=["-F", 1000]).path
+    counted = scratch / "counted"
+    spoor("export", timed, "-f", kind, "-o", counted)
+    for pair in (timed, counted), (counted, timed):
+        done = spoor("diff", "--json", "--fail-above", 1, *pair)
+        assert json.loads(done.stdout)["normalized"] and f"{counted} does not state" in done.stderr
+        assert all(abs(percent) < 1 for percent, _ in changes(done).values())
+    slower = json.loads(spoor("diff", "--json", "-F", 500, timed, counted).stdout)
+    assert not slower["normalized"] and abs(slower["total"]["change_percent"] - 100) < 1

@@ -53,3 +53,49 @@ def test_the_output_s_name_picks_its_format(scratch, name, kind):
     spoor("merge", scratch / "a.txt", "-o", scratch / name)
     expected = spoor("export", scratch / "a.txt", "-f", kind, text=False).stdout
     assert (scratch / name).read_bytes()[:40] == expected[:40]
+
+
+def test_input_with_no_rate_adds_up_in_samples_or_at_a_given_rate(build, record, scratch):
+    timed = record(build("split.c"), 0.2, options=["-F", 1000])
+    counted, both = scratch / "a.txt", scratch / "both.spoor"
+    counted.write_text("other;main;unseen 100\n")
+    for pair in (timed.path, counted), (counted, timed.path):
+        assert "counts samples" in spoor("merge", *pair, "-o", both).stderr
+        assert Profile(both).info["total"] == timed.total + 100
+        assert Profile(both).count("unseen") == 100
+        assert "no times" in spoor("report", both, "--since", 0.1, status=1).stderr
+    assert not spoor("merge", "-F", 50, timed.path, counted, "-o", both).stderr
+    assert Profile(both).info["total"] == timed.info["total"] + 2 * 10**9
+
+
+def test_summed_rows_are_not_taken_for_single_samples(build, record, scratch):
+    """A diff would put any change between two such merges down to noise."""
+    for name, seconds in ("old", 0.2), ("new", 0.4):
+        for run_name in "ab":
+            spoor("export", record(build("shifts.c"), 0.1, seconds).path, "-f", "pprof",
+                  "-o", scratch / run_name)
+        spoor("merge", scratch / "a", scratch / "b", "-o", scratch / name)
+    done = spoor("diff", "--json", scratch / "old", scratch / "new")
+    [second] = [row for row in json.loads(done.stdout)["functions"] if row["name"] == "second"]
+    assert second["total"]["significant"]
+
+
+def test_the_order_of_the_files_makes_no_difference(build, scratch):
+    spoor("record", "-q", "--rotate", "200ms", "-o", scratch / "parts", "--", build("split.c"), 0.7)
+    parts = sorted((scratch / "parts").iterdir())
+    assert len(parts) > 2
+
+    def timeline(paths):
+        spoor("merge", *paths, "-o", scratch / "all.json")
+        return [[row[1] for row in thread["samples"]["data"]]
+                for thread in json.loads((scratch / "all.json").read_text())["threads"]]
+
+    forwards, backwards = timeline(parts), timeline(reversed(parts))
+    assert len(forwards) == len(backwards) == 1
+    assert backwards[0] == pytest.approx(forwards[0], abs=0.01)
+
+
+def test_weights_that_would_overflow_are_refused(scratch):
+    (scratch / "a.txt").write_text(f"main;read {2**62}\n")
+    assert "2^62" in spoor("merge", *[scratch / "a.txt"] * 4, "-o", "-", status=1).stderr
+    assert "century" in spoor("report", scratch / "a.txt", "-F", 99, status=1).stderr

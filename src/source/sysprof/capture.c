@@ -169,7 +169,7 @@ static Error *create(Input *input, const SourceOps *ops, Source **result) {
     TRY(sysprof_reader_init(&capture->reader, input));
     // A capture does not say what was counted, or how often.
     source->recording = (Recording){.source = "sysprof",
-                                    .event = "samples",
+                                    .event = BARE_COUNTS_EVENT,
                                     .unit = UNIT_EVENTS,
                                     .interval = 1,
                                     .start_time = sysprof_reader_start_time(&capture->reader),
