@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "object/debuginfod.h"
 #include "object/folder_index.h"
 #include "object/section.h"
@@ -18,9 +19,10 @@ struct Finder {
     atomic_uint references;
     Root *sysroot;
     StringVector debug_folders;
-    StringVector indexed_folders; // the debug folders and the sysroot
+    StringVector sysroot_folder; // none or one
+    bool sysroot_is_system;
     Arena texts;
-    _Atomic(FolderIndex *) index; // made on first need
+    _Atomic(FolderIndex *) debug_index, sysroot_index; // made on first need
     bool download, show_progress;
     atomic_bool gave_up_downloading;
 };
@@ -49,11 +51,13 @@ Error *finder_create(const FinderOptions *options, Finder **result) {
         SCOPED(root_release_scoped) Root *proof = NULL;
         TRY(error_context(root_of_folder(*folder, &proof), "--debug-dir"));
         VECTOR_PUSH(&finder->debug_folders, arena_copy_string(&finder->texts, *folder));
-        VECTOR_PUSH(&finder->indexed_folders, VECTOR_LAST(&finder->debug_folders));
     }
     if (options->sysroot) {
         TRY(error_context(root_of_folder(options->sysroot, &finder->sysroot), "--sysroot"));
-        VECTOR_PUSH(&finder->indexed_folders, arena_copy_string(&finder->texts, options->sysroot));
+        VECTOR_PUSH(&finder->sysroot_folder, arena_copy_string(&finder->texts, options->sysroot));
+        SCOPED_FD int release = -1;
+        error_free(root_open(finder->sysroot, "/etc/os-release", &release));
+        finder->sysroot_is_system = release >= 0;
     }
     *result = TAKE(finder);
     return NULL;
@@ -70,9 +74,10 @@ void finder_release(Finder *finder) {
         return;
     root_release(finder->sysroot);
     VECTOR_FREE(&finder->debug_folders);
-    VECTOR_FREE(&finder->indexed_folders);
+    VECTOR_FREE(&finder->sysroot_folder);
     arena_deinit(&finder->texts);
-    folder_index_destroy(finder->index);
+    folder_index_destroy(finder->debug_index);
+    folder_index_destroy(finder->sysroot_index);
     free(finder);
 }
 
@@ -117,19 +122,28 @@ char *finder_perf_cache_path(const BuildId *id, const char *kind) {
     return memory_printf("%s/.debug/.build-id/%.2s/%.38s/%s", home, hex.text, hex.text + 2, kind);
 }
 
-static void try_indexed_folders(Search *search, const BuildId *id) {
-    Finder *finder = search->finder;
-    if (search->found || !finder->indexed_folders.count)
+static void try_index(Search *search, const BuildId *id, const StringVector *folders,
+                      _Atomic(FolderIndex *) *index) {
+    if (search->found || !folders->count)
         return;
-    if (!finder->index) {
+    if (!*index) {
         FolderIndex *none = NULL;
-        FolderIndex *made = folder_index_create(&finder->indexed_folders);
-        if (!atomic_compare_exchange_strong(&finder->index, &none, made))
+        FolderIndex *made = folder_index_create(folders);
+        if (!atomic_compare_exchange_strong(index, &none, made))
             folder_index_destroy(made);
     }
     size_t position = 0;
-    for (const char *path; (path = folder_index_next(finder->index, id, &position));)
+    for (const char *path; (path = folder_index_next(*index, id, &position));)
         try_path(search, NULL, "%s", path);
+}
+
+// A whole system is slow to walk. Its debug files have their places, and most are not installed,
+// so only a binary that has gone from its path is worth that.
+static void try_indexed_folders(Search *search, const BuildId *id, bool is_lost_binary) {
+    Finder *finder = search->finder;
+    try_index(search, id, &finder->debug_folders, &finder->debug_index);
+    if (is_lost_binary || !finder->sysroot_is_system)
+        try_index(search, id, &finder->sysroot_folder, &finder->sysroot_index);
 }
 
 static void try_download(Search *search, const BuildId *id, DebuginfodKind kind, const char *path) {
@@ -163,7 +177,7 @@ static void try_debug_files_by_id(Search *search, Root *root, const BuildId *id)
     try_id_folder(search, NULL, SYSTEM_DEBUG_FOLDER, id);
     try_own_path(search, finder_perf_cache_path(id, "debug"));
     try_own_path(search, debuginfod_cache_path(id, DEBUGINFOD_DEBUG_FILE));
-    try_indexed_folders(search, id);
+    try_indexed_folders(search, id, false);
 }
 
 // How much of the path is its folder, with the last slash.
@@ -223,7 +237,8 @@ Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id, O
             try_path(&search, NULL, "%s", path);
         try_own_path(&search, finder_perf_cache_path(id, *path == '[' ? "vdso" : "elf"));
         try_own_path(&search, debuginfod_cache_path(id, DEBUGINFOD_BINARY));
-        try_indexed_folders(&search, id);
+        try_indexed_folders(&search, id,
+                            *path == '/' && !text_starts_with(path, SYSTEM_DEBUG_FOLDER));
         try_download(&search, id, DEBUGINFOD_BINARY, path);
         search.test = is_build;
         try_debug_files_by_id(&search, NULL, id);
@@ -236,7 +251,7 @@ Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id, O
 }
 
 char *finder_path_of(const Finder *finder, const Object *object) {
-    const char *folder = object->root ? VECTOR_LAST(&finder->indexed_folders) : "";
+    const char *folder = object->root ? VECTOR_LAST(&finder->sysroot_folder) : "";
     SCOPED_FREE char *path = memory_printf("%s%s", folder, object->path);
     return realpath(path, NULL);
 }

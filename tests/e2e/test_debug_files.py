@@ -262,3 +262,26 @@ def test_the_binaries_of_a_perf_data_are_found_by_build_id(build, program, scrat
         place.parent.mkdir(parents=True, exist_ok=True)
         moved = moved.rename(place)
         assert Profile(data, "--sysroot", scratch / "root").count("outer", "inner") > 20
+
+
+def test_a_whole_system_is_walked_only_for_a_lost_binary(program, scratch, need_source):
+    need_source("perf")
+    root = scratch / "root"
+    program.split_off(root / "anywhere.debug")
+    data = scratch / "perf.data"
+    run("perf", "record", "-N", "-e", "cpu-clock", "-F999", "-o", data, program.path, 0.2)
+    place = root / program.path.relative_to("/")
+    place.parent.mkdir(parents=True)
+    program.path.rename(place)
+    assert Profile(data, "--sysroot", root).count("inner") > 20
+
+    def is_walked():
+        run("strace", "-fo", scratch / "calls", "-e", "trace=%file", SPOOR, "info", data,
+            "--sysroot", root)
+        return "anywhere.debug" in (scratch / "calls").read_text()
+
+    (root / "etc").mkdir()
+    (root / "etc" / "os-release").touch()
+    assert not is_walked()
+    place.rename(root / "moved")
+    assert is_walked()
