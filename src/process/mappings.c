@@ -25,8 +25,10 @@ static bool is_jitdump(const char *path) {
     return text_starts_with(path_base_name(path), "jit-") && text_ends_with(path, ".dump");
 }
 
-// When a live process started, in ns since 1970; 0 if that is unknown.
-static uint64_t start_clock_of(const TrackedProcess *process) {
+// When a process started, in ns since 1970, or earlier; 0 if that is unknown.
+static uint64_t start_clock_of(const Tracker *tracker, const TrackedProcess *process) {
+    if (!tracker->live)
+        return tracker->clock_origin ? tracker->clock_origin + process->start_time : 0;
     if (process->start_time)
         return clock_read(CLOCK_REALTIME) - clock_now() + process->start_time;
     ProcStat stat;
@@ -48,7 +50,7 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
     }
     process->jit_names =
         jit_names_create(process->root, own_pid > 0 ? (pid_t)own_pid : process->pid,
-                         tracker->live ? start_clock_of(process) : 0,
+                         start_clock_of(tracker, process),
                          process->program ? process->program->path : process->name);
 }
 

@@ -51,12 +51,13 @@ typedef struct {
     bool live; // processes can be looked up in /proc
     bool keep_arguments;
     void (*release_attachment)(void *attachment);
+    uint64_t clock_origin; // as in Source
     BinaryStore binaries;
     Map processes, threads; // by pid and by tid
     uint64_t losses, losses_swept;
 } Tracker;
 
-// The first three fields are the caller's to set afterwards.
+// The first four fields are the caller's to set afterwards.
 void tracker_init(Tracker *tracker, Finder *finder);
 void tracker_deinit(Tracker *tracker);
 

@@ -53,6 +53,7 @@ static const UnwindResult *deliver(void *context, const Event *event) {
         break;
     case EVENT_MAP:
         tracker->binaries.recorded_clock = pipeline->source->written_clock;
+        tracker->clock_origin = pipeline->source->clock_origin;
         tracker_map(tracker, event->pid, &event->map, event->time);
         break;
     case EVENT_FORK:

@@ -31,6 +31,8 @@ struct Source {
     KernelIdentity kernel;
     // When a file was written on this machine, in ns since 1970, or 0. See BinaryStore.
     uint64_t written_clock;
+    // For a file: the time 0 of its samples' clock in ns since 1970, or earlier; 0 if unknown.
+    uint64_t clock_origin;
     bool live;       // its processes can be looked up in /proc
     bool ended;      // the file is read, or every target has gone
     double progress; // through a file, from 0 to 1

@@ -22,6 +22,7 @@ typedef struct {
     JitReader *read;
     JitCode code;
     uint64_t start_clock; // of the process, or 0
+    Error *problem;       // at the last reading
 } JitFile;
 
 typedef struct {
@@ -30,7 +31,6 @@ typedef struct {
     const char *advice;
     JitFile *map;
     _Atomic(JitFile *) dump;
-    Error *problem;
     size_t nameless, contested;
     Buffer origin;
 } JitNames;
@@ -70,6 +70,7 @@ static void file_destroy(JitFile *file) {
         return;
     fd_close(&file->fd);
     jit_code_deinit(&file->code);
+    error_free(file->problem);
     free(file->path);
     free(file);
 }
@@ -83,7 +84,7 @@ static Error *file_open(JitFile *file, const Root *root) {
     if (fstat(fd, &status) != 0 || (status.st_uid != root_user(root) && status.st_uid != 0))
         return error_new("%s is ignored, as it belongs to another user", file->path);
     if (time_of(status.st_mtim) + COARSEST_FILE_TIME < file->start_clock)
-        return error_system(ENOENT, "%s is of an earlier process", file->path);
+        return error_new("%s is ignored, as it is older than the process", file->path);
     file->fd = fd_take(&fd);
     return NULL;
 }
@@ -123,12 +124,13 @@ static Error *file_catch_up(JitFile *file, const Root *root) {
     return error_new("%s is damaged after %lld bytes", file->path, (long long)file->used);
 }
 
-static void refresh(JitNames *names, JitFile *file) {
-    Error *error = file ? file_catch_up(file, names->root) : NULL;
-    if (error && error_code(error) == ENOENT)
-        error_free(error);
-    else
-        names->problem = error_first(names->problem, error);
+static void refresh(const JitNames *names, JitFile *file) {
+    if (!file)
+        return;
+    error_free(TAKE(file->problem));
+    file->problem = file_catch_up(file, names->root);
+    if (file->problem && error_code(file->problem) == ENOENT)
+        error_free(TAKE(file->problem));
 }
 
 static void resolve(NameSource *source, const NameQuery *queries, size_t count,
@@ -166,8 +168,10 @@ static const char *origin(NameSource *source) {
     if (names->contested)
         origin_add(text, "entries overlap at %zu addresses, where the last one is used",
                    names->contested);
-    if (names->problem)
-        origin_add(text, "%s", error_message(names->problem));
+    if (dump && dump->problem)
+        origin_add(text, "%s", error_message(dump->problem));
+    if (names->map->problem)
+        origin_add(text, "%s", error_message(names->map->problem));
     return buffer_as_string(text);
 }
 
@@ -176,7 +180,6 @@ static void destroy(NameSource *source) {
     file_destroy(names->map);
     file_destroy(names->dump);
     root_release(names->root);
-    error_free(names->problem);
     VECTOR_FREE(&names->origin);
     free(names);
 }

@@ -105,6 +105,22 @@ def test_a_perf_map_older_than_its_process_lends_no_names(record_jit):
 
 
 @x86_only
+@pytest.mark.parametrize("clock", [[], ["-k", "monotonic"]], ids=["default clock", "-k"])
+def test_nor_does_it_to_a_perf_data(build, scratch, need_source, clock):
+    need_source("perf")
+    data = scratch / "perf.data"
+    path = run("perf", "record", "-qN", "-e", "cpu-clock:u", "-F999", *clock, "-o", data,
+               build("reused_code.c")).stdout.strip()
+    fresh = Profile(data)
+    os.utime(path, (0, 0))
+    stale = Profile(data)
+    explanation = info_text(stale)
+    os.unlink(path)
+    assert fresh.count("second one") > 20 and not stale.count("second one")
+    assert "older than the process" in explanation
+
+
+@x86_only
 @pytest.mark.parametrize("in_container", [False, True])
 def test_a_jitdump_is_read_by_time(record_jit, in_container):
     profile = record_jit("dump", in_container)

@@ -85,6 +85,17 @@ static void use_this_machine(PerfData *file) {
         catalog_add_build_id(&file->catalog, VDSO_PATH, vdso->build_id);
 }
 
+// Only `perf record -k` relates its clock to the time of day. The default clock counts from the
+// boot, and is not kept in step: NTP may move the two apart by a part in 2,000.
+static uint64_t find_clock_origin(const Source *source) {
+    const Recording *recording = &source->recording;
+    if (recording->start_clock)
+        return recording->start_clock - MIN(recording->start_time, recording->start_clock);
+    uint64_t uptime = clock_read(CLOCK_BOOTTIME);
+    uint64_t boot = clock_read(CLOCK_REALTIME) - uptime;
+    return source->written_clock > boot ? boot - MIN(uptime / 2000, boot) : 0;
+}
+
 // A pipe has told all about itself by its first kernel record.
 static Error *choose_event(PerfData *file) {
     file->has_chosen = true;
@@ -96,6 +107,7 @@ static Error *choose_event(PerfData *file) {
     const BuildId *kernel = catalog_build_id(&file->catalog, PERF_DATA_KERNEL_NAME);
     source->kernel.build_id = kernel ? *kernel : (BuildId){0};
     use_this_machine(file);
+    source->clock_origin = find_clock_origin(source);
     return NULL;
 }
 
