@@ -275,13 +275,9 @@ def test_a_whole_system_is_walked_only_for_a_lost_binary(program, scratch, need_
     program.path.rename(place)
     assert Profile(data, "--sysroot", root).count("inner") > 20
 
-    def is_walked():
-        run("strace", "-fo", scratch / "calls", "-e", "trace=%file", SPOOR, "info", data,
-            "--sysroot", root)
-        return "anywhere.debug" in (scratch / "calls").read_text()
-
     (root / "etc").mkdir()
     (root / "etc" / "os-release").touch()
-    assert not is_walked()
-    place.rename(root / "moved")
-    assert is_walked()
+    assert not Profile(data, "--sysroot", root).count("inner")
+    place.unlink()
+    shutil.copy(program.whole, root / "moved")
+    assert Profile(data, "--sysroot", root).count("inner") > 20

@@ -84,7 +84,7 @@ def test_exported_names_are_the_same_without_debug_data(scratch):
 
 def test_output_is_that_of_addr2line(build):
     program = build("inlined.c", "-gdwarf-4")
-    words = [hex(address) for address in addresses_in(program, "outer")] + ["0", "ffffff"]
+    words = [hex(address) for address in [*addresses_in(program, "outer", "main"), 0, 0xffffff]]
     theirs = run("addr2line", "-fiC", "-e", program, *words).stdout
     ours = spoor("symbolize", "-e", program, *words).stdout
     assert ours == theirs and "(discriminator" in ours
