@@ -136,7 +136,7 @@ export class App {
 
     /** @param {number} weight */
     amount(weight) {
-        return this.profile.recording.isTime ? formatDuration(weight) : formatCount(weight);
+        return this.profile.isTime ? formatDuration(weight) : formatCount(weight);
     }
 
     /** @param {number} weight */

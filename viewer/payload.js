@@ -1,4 +1,4 @@
-// Unpacks what src/export/page_data.c wrote: a zlib stream that holds a JSON header and then
+// Unpacks what src/export/page_payload.c wrote: a zlib stream that holds a JSON header and then
 // columns of LEB128 numbers.
 
 /** @import { Header } from "./profile.js" */

@@ -9,6 +9,7 @@
  * @property {string} health
  * @property {boolean} isWorrying whether enough was cut, lost or unseen to mislead
  * @property {boolean} isTime whether weights are nanoseconds
+ * @property {boolean} hasTimes not so where samples come summed
  * @property {boolean} wall
  * @property {number} interval the weight of one sampling interval
  * @property {number} duration in nanoseconds
@@ -108,7 +109,9 @@ export class Profile {
         this.header = payload.header;
         this.recording = recordings[recordings.length - 1];
         this.isComparison = recordings.length > 1;
-        this.hasTimes = !this.isComparison && this.recording.duration > 0;
+        this.hasTimes = !this.isComparison && this.recording.hasTimes;
+        /** In a comparison, weights are in the old recording's unit. */
+        this.isTime = recordings[0].isTime;
         this.tree = readTree(payload);
         this.samples = readSamples(payload);
         this.duration = Math.max(this.recording.duration, this.samples.latest + 1);
@@ -147,6 +150,6 @@ export class Profile {
      * @param {number} sample
      */
     spanOf(sample) {
-        return this.recording.isTime ? this.samples.weight[sample] : 0;
+        return this.isTime ? this.samples.weight[sample] : 0;
     }
 }

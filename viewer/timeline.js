@@ -23,7 +23,7 @@ export class Timeline {
     #open = new Set();
     #axis = h("div", "axis");
     #selection = h("div", "selection");
-    #zoomButton = button("small", "", () => this.#toggleWindow());
+    #zoomButton = button("", "", () => this.#toggleWindow());
     #list = new VirtualList(ROW_HEIGHT, (first, end) =>
         this.#rows.slice(first, end).map((track) => this.#row(track)),
     );

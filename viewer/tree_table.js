@@ -45,7 +45,8 @@ export class TreeTable {
      * @param {Branch} root
      * @param {Branch} deepest
      * @param {Branch} [cursor]
-     */ show(root, deepest, cursor) {
+     */
+    show(root, deepest, cursor) {
         this.#tops = root.children;
         this.#open = new Set(deepest.lineage.slice(0, -1));
         this.#list(cursor);

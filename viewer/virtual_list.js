@@ -35,16 +35,9 @@ export class VirtualList {
         fill(this.#rows, ...this.build(first, Math.min(this.count, first + this.page + 2)));
     }
 
-    /**
-     * @param {number} index
-     * @param {number} margin how many rows around it to show too
-     */
-    reveal(index, margin = 0) {
-        scrollToShow(
-            this.element,
-            (index - margin) * this.rowHeight,
-            (index + 1 + margin) * this.rowHeight,
-        );
+    /** @param {number} index */
+    reveal(index) {
+        scrollToShow(this.element, index * this.rowHeight, (index + 1) * this.rowHeight);
     }
 
     /**

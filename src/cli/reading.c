@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "profile/reweigh.h"
 #include "record/load.h"
+#include "report/health.h"
 
 const Option reading_options[] = {
     {'e', "event", "EVENT", "which event to read from a file that has several", parse_text,
@@ -62,9 +63,7 @@ Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profi
 
 void cli_print_notes(const Profile *profile) {
     VECTOR_FOR_EACH(note, &profile->notes) {
-        if (note->count > 1)
-            cli_say("%s (%s times)", note->text, text_of_count(note->count).text);
-        else
-            cli_say("%s", note->text);
+        SCOPED_FREE char *text = note_describe(note);
+        cli_say("%s", text);
     }
 }

@@ -1,6 +1,7 @@
 #include "export/desktop.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,7 +34,10 @@ static bool sandbox_can_read(const char *folder, const char *home) {
 }
 
 Error *desktop_place_page(const char *path, bool to_be_opened, char **page) {
-    const char *name = strcmp(path, "-") == 0 ? "stdin.spoor" : path_base_name(path);
+    // Unlike path_base_name, this drops the slash that a shell puts after a folder.
+    SCOPED_FREE char *copy = memory_copy_string(strcmp(path, "-") == 0 ? "stdin.spoor" : path);
+    const char *name = basename(copy);
+    name = name[strspn(name, "./")] ? name : "profile";
     SCOPED_FREE char *here = realpath(".", NULL);
     SCOPED_FREE char *home =
         environment_value("HOME") ? realpath(environment_value("HOME"), NULL) : NULL;

@@ -6,6 +6,7 @@
 #include "report/health.h"
 #include "report/info.h"
 #include "report/source_text.h"
+#include "report/time_bound.h"
 
 #define PAYLOAD_MARK "@profile@"
 
@@ -44,16 +45,12 @@ static json_object *put_recording(json_object *recordings, const Profile *profil
     json_put_text(record, "health", health);
     json_put_flag(record, "isWorrying", health_is_worrying(profile));
     json_put_flag(record, "isTime", recording->unit == UNIT_NANOSECONDS);
+    json_put_flag(record, "hasTimes", recording->duration && samples_have_times(profile));
     json_put_flag(record, "wall", recording->wall);
     json_put_count(record, "interval", recording->interval);
     json_put_count(record, "duration", recording->duration);
     put_details(record, profile);
-    json_object *notes = json_put_list(record, "notes");
-    VECTOR_FOR_EACH(note, &profile->notes) {
-        json_object *entry = json_append_record(notes);
-        json_put_text(entry, "text", note->text);
-        json_put_count(entry, "count", note->count);
-    }
+    json_put_notes(record, "notes", profile);
     return record;
 }
 

@@ -23,6 +23,7 @@ static void add_side(PageTree *tree, const Diff *diff, DiffSide side, const Call
     bool pair_up = has_one_process(&calls[DIFF_OLD]) && has_one_process(&calls[DIFF_NEW]);
     const CallTree *own = &calls[side];
     SCOPED_FREE uint32_t *page_node = NEW_ARRAY(uint32_t, own->nodes.count);
+    double carry = 0.5;
     for (uint32_t node = 0; (node = call_tree_next(own, node));) {
         const CallNode *call = &own->nodes.items[node];
         CallLabel label = call->label;
@@ -33,9 +34,13 @@ static void add_side(PageTree *tree, const Diff *diff, DiffSide side, const Call
             page_node[node] =
                 page_tree_child(tree, page_node[call->parent], function, call->inlined);
         }
-        double weight = round((double)call->self * (side == DIFF_NEW ? diff->scale : 1));
-        if (call->self)
-            VECTOR_PUSH(shares, (Share){page_node[node], side, (uint64_t)MIN(weight, 0x1p63)});
+        if (!call->self)
+            continue;
+        // Scaled weights can be far below 1, so what rounding takes off goes to the next node.
+        double exact = (double)call->self * (side == DIFF_NEW ? diff->scale : 1) + carry;
+        double weight = floor(exact);
+        carry = exact - weight;
+        VECTOR_PUSH(shares, (Share){page_node[node], side, (uint64_t)MIN(weight, 0x1p63)});
     }
 }
 

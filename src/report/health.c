@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "report/time_bound.h"
+
 bool health_has_account(const Profile *profile) {
     return profile->health.accounted_cpu && profile->recording.unit == UNIT_NANOSECONDS;
 }
@@ -23,20 +25,17 @@ static void append_count(Buffer *line, uint64_t count, const char *what) {
         append_owned(line, memory_printf(", %s %s", text_of_count(count).text, what));
 }
 
-static uint64_t user_stacks(const Health *health) {
-    return health_user_stacks(health);
-}
-
 char *health_describe(const Profile *profile) {
     const Health *health = &profile->health;
     Buffer line = {0};
     buffer_text(&line, text_of_count(health->samples).text);
-    // Where there are no times, as in folded text, each row is the sum of many samples.
-    buffer_text(&line, profile->recording.duration ? " sample" : " stack");
+    // Where there are no times, as in folded text and pprof, each row is the sum of many samples.
+    buffer_text(&line, samples_have_times(profile) ? " sample" : " stack");
     buffer_text(&line, health->samples == 1 ? "" : "s");
-    if (user_stacks(health)) {
+    uint64_t user_stacks = health_user_stacks(health);
+    if (user_stacks) {
         // Rounded down, so that 100% means all.
-        double whole = floor(percent_of(10 * health->ends[END_COMPLETE], user_stacks(health))) / 10;
+        double whole = floor(percent_of(10 * health->ends[END_COMPLETE], user_stacks)) / 10;
         append_owned(&line, memory_printf(", %.*f%% whole", whole < 100, whole));
     }
     append_owned(&line, memory_printf(", %s lost", text_of_count(health->lost).text));
@@ -63,6 +62,12 @@ void health_print(const Screen *screen, const Profile *profile) {
     screen_print_text(screen, health_is_worrying(profile) ? STYLE_WARM : STYLE_DIM, line,
                       UNLIMITED_WIDTH);
     fputc('\n', screen->out);
+}
+
+char *note_describe(const Note *note) {
+    return note->count > 1
+               ? memory_printf("%s (%s times)", note->text, text_of_count(note->count).text)
+               : memory_copy_string(note->text);
 }
 
 char *health_describe_total(const Profile *profile) {

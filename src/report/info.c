@@ -86,12 +86,8 @@ static void print_health(const Screen *screen, const Profile *profile) {
                     memory_printf("%s of CPU time by the kernel, of which %s went unseen",
                                   text_of_duration(health->accounted_cpu).text,
                                   text_of_duration(health_unseen_cpu(profile)).text));
-    VECTOR_FOR_EACH(note, &profile->notes) {
-        print_field(screen, "note",
-                    note->count > 1 ? memory_printf("%s (%s times)", note->text,
-                                                    text_of_count(note->count).text)
-                                    : memory_copy_string(note->text));
-    }
+    VECTOR_FOR_EACH(note, &profile->notes)
+        print_field(screen, "note", note_describe(note));
 }
 
 static void print_detail(const Screen *screen, const char *label, const char *text) {
@@ -173,12 +169,7 @@ void info_print_json(FILE *out, const Profile *profile) {
     json_put_states(info, "weights", health->weight);
     json_put_count(info, "accounted_cpu_ns", health->accounted_cpu);
     json_put_count(info, "unseen_cpu_ns", health_unseen_cpu(profile));
-    json_object *notes = json_put_list(info, "notes");
-    VECTOR_FOR_EACH(note, &profile->notes) {
-        json_object *record = json_append_record(notes);
-        json_put_text(record, "text", note->text);
-        json_put_count(record, "count", note->count);
-    }
+    json_put_notes(info, "notes", profile);
     put_list(info, "processes", profile, BY_PROCESS);
     put_list(info, "threads", profile, BY_THREAD);
     put_list(info, "files", profile, BY_MODULE);

@@ -41,6 +41,15 @@ void json_put_states(json_object *record, const char *key, const uint64_t by_sta
         json_put_count(states, thread_state_name(state), by_state[state]);
 }
 
+void json_put_notes(json_object *record, const char *key, const Profile *profile) {
+    json_object *notes = json_put_list(record, key);
+    VECTOR_FOR_EACH(note, &profile->notes) {
+        json_object *entry = json_append_record(notes);
+        json_put_text(entry, "text", note->text);
+        json_put_count(entry, "count", note->count);
+    }
+}
+
 json_object *json_put_record(json_object *record, const char *key) {
     return put(record, key, json_object_new_object());
 }

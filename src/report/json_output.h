@@ -14,6 +14,7 @@ void json_put_integer(json_object *record, const char *key, int64_t integer);
 void json_put_percent(json_object *record, const char *key, double percent);
 void json_put_flag(json_object *record, const char *key, bool flag);
 void json_put_states(json_object *record, const char *key, const uint64_t by_state[STATE_COUNT]);
+void json_put_notes(json_object *record, const char *key, const Profile *profile);
 json_object *json_put_record(json_object *record, const char *key);
 json_object *json_put_list(json_object *record, const char *key);
 json_object *json_append_record(json_object *list);

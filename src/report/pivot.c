@@ -12,6 +12,17 @@ static bool is_chosen(const CallNode *node, const bool *chosen) {
     return !chosen || (node->label.kind == CALL_FUNCTION && chosen[node->label.id]);
 }
 
+uint64_t pivot_weight(const CallTree *tree, const bool *chosen) {
+    uint64_t weight = 0;
+    for (uint32_t index = call_tree_next(tree, 0); index;) {
+        const CallNode *node = &tree->nodes.items[index];
+        bool found = is_chosen(node, chosen);
+        weight += found ? node->total : 0;
+        index = found ? call_tree_skip(tree, index) : call_tree_next(tree, index);
+    }
+    return weight;
+}
+
 static uint32_t copy_node(CallTree *out, uint32_t parent, const CallNode *source,
                           const uint64_t by_state[STATE_COUNT]) {
     uint32_t node = call_tree_child(out, parent, source->label, source->inlined);

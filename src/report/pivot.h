@@ -5,6 +5,9 @@
 
 // `chosen` has a flag for each function. The root's children are the chosen functions.
 
+// Of the samples that pass through them.
+uint64_t pivot_weight(const CallTree *tree, const bool *chosen);
+
 // What they call, from their outermost place on each stack.
 void pivot_callees(CallTree *out, const CallTree *tree, const bool *chosen);
 

@@ -19,17 +19,6 @@ static void view_deinit(View *view) {
     call_tree_deinit(&view->tree);
 }
 
-static uint64_t chosen_weight(const CallTree *tree, const bool *chosen) {
-    uint64_t weight = 0;
-    for (uint32_t index = call_tree_next(tree, 0); index;) {
-        const CallNode *node = &tree->nodes.items[index];
-        bool found = !chosen || (node->label.kind == CALL_FUNCTION && chosen[node->label.id]);
-        weight += found ? node->total : 0;
-        index = found ? call_tree_skip(tree, index) : call_tree_next(tree, index);
-    }
-    return weight;
-}
-
 static void set_threshold(View *view, double threshold) {
     view->threshold = threshold;
     view->least = (uint64_t)fmin(fmax(ceil((double)view->whole * threshold / 100), 1), 0x1p63);
@@ -38,7 +27,7 @@ static void set_threshold(View *view, double threshold) {
 static View view_create(const Profile *profile, const TreeOptions *options) {
     View view = {.max_depth = options->max_depth ? options->max_depth + 1 : INT32_MAX};
     call_tree_init(&view.tree, profile, options->recursion);
-    view.whole = chosen_weight(&view.tree, options->chosen);
+    view.whole = pivot_weight(&view.tree, options->chosen);
     set_threshold(&view, options->threshold);
     if (options->kind == TREE_TOP_DOWN)
         return view;

@@ -95,3 +95,9 @@ def test_source_is_embedded_only_on_request_and_is_listed(build, record, scratch
     assert not has_text and "left out" in said
     assert export("--with-source", "--source-map", f"{scratch}/old={scratch}/new")[0]
     assert "for html" in spoor("export", profile, "-f", "svg", "--with-source", status=2).stderr
+
+
+@pytest.mark.parametrize("folder, page", [("parts/", "parts.html"), ("parts/.", "profile.html")])
+def test_the_page_of_a_folder_is_not_hidden(scratch, folder, page):
+    spoor("record", "-q", "--rotate", "1s", "-o", scratch / "parts", "--", "true")
+    assert spoor("view", "--no-browser", folder, cwd=scratch).stdout == f"{scratch / page}\n"

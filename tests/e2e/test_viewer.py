@@ -68,8 +68,11 @@ def test_boxes_are_as_wide_as_their_share_and_describe_themselves(page):
     assert page.text(".tooltip .costs").split() == ["Total", "60.0%", "60", "Self", "10.0%", "10"]
 
 
-def test_profile_without_times_has_no_timeline(page):
+def test_profile_without_times_has_no_timeline(page, browser, acts, scratch):
     assert page.texts(".timeline") == []
+    spoor("export", acts, "-o", scratch / "summed.pprof")
+    summed = Page(browser, export_page(scratch / "summed.pprof"))
+    assert summed.texts(".timeline") == [] and " stacks, " in summed.text(".health")
 
 
 def test_colours_tell_program_kernel_and_cut_stacks_apart(page):
@@ -331,3 +334,14 @@ def test_comparison_colours_what_changed_beyond_noise(browser, scratch):
         "grew": "+1,000+50.0%", "gone": "−1,000gone", "same": "+10noise"}
     page.press("2", "i", "3")
     assert page.rows("Functions")[0]["numbers"][1:3] == ["2,000", "3,000"]
+
+
+def test_comparison_of_counts_with_time_is_in_the_old_unit_and_loses_no_small_share(browser,
+                                                                                    scratch):
+    old, new, path = scratch / "old.folded", scratch / "new.spoor", scratch / "change.html"
+    old.write_text("app;main;work 10\n")
+    many = "".join(f"app;main;work;part{number} 1\n" for number in range(100))
+    spoor("export", "-", "-F", 99, "-o", new, input=many)
+    spoor("diff", old, new, "-o", path)
+    page = Page(browser, path)
+    assert page.hover(0.01, 2) == "work" and "10 → 10" in page.text(".tooltip .costs")

@@ -2,8 +2,6 @@
 #include "report/function_name.h"
 #include "report/screen.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     SCOPED_FREE char *name = memory_checked(strndup((const char *)data, size));
     SCOPED_VECTOR Buffer stable = {0};

@@ -1,23 +1,28 @@
-// Every kind of profile that spoor reads, and then what any reading command does with it.
+// Every kind of profile that spoor reads, and then what the reading commands do with it.
+#include "loading.h"
 #include "profile/merge.h"
-#include "record/load.h"
-#include "report/paths.h"
+#include "report/diff_view.h"
+#include "report/filter.h"
+#include "report/info.h"
+#include "report/table_view.h"
+#include "report/tree_view.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+static void use_profile(Profile *profile, UNUSED Finder *finder) {
+    SCOPED_STREAM FILE *nowhere = fopen("/dev/null", "we");
+    Screen screen = screen_of(nowhere);
+    info_print(&screen, profile, false);
+    table_print(&screen, profile, &(TableOptions){.limit = 3});
+    tree_view_print(&screen, profile, &(TreeOptions){TREE_INVERTED, .threshold = 10});
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    error_free(finder_create(&(FinderOptions){.sysroot = "tests/data"}, &finder));
-    SCOPED(input_deinit) Input input;
-    input_init_bytes(&input, "input", (Bytes){data, size});
-    SCOPED_PROFILE Profile *profile = NULL;
-    error_free(load_input(&input, &(LoadOptions){.pipeline = {finder, 64}}, &profile));
-    if (!profile)
-        return 0;
-    SCOPED(paths_deinit) Paths paths;
-    paths_init(&paths, profile);
     SCOPED(merger_deinit) Merger merger;
     merger_init(&merger);
     error_free(merger_add(&merger, profile));
-    return 0;
+    error_free(merger_add(&merger, profile));
+    SCOPED_FREE char *why_empty = NULL;
+    error_free(filter_apply(&(Filter){.hide_kernel = true}, &merger.profile, &why_empty));
+
+    SCOPED(diff_deinit) Diff diff = {0};
+    SCOPED(error_free_scoped) Error *refusal = diff_init(&diff, profile, merger.profile, false);
+    if (!refusal)
+        diff_view_print(&screen, &diff, &(DiffViewOptions){.limit = 3});
 }

@@ -3,8 +3,6 @@
 #include "base/map.h"
 #include "source/perf/decode.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Cursor cursor = cursor_over((Bytes){data, size});
     struct perf_event_attr attr = {.sample_id_all = true, .build_id = true};

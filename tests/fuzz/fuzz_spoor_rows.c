@@ -3,8 +3,6 @@
 #include "profile/file/decode.h"
 #include "report/paths.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     SCOPED_PROFILE Profile *profile = profile_create();
     SCOPED(decoder_deinit) Decoder decoder = {profile};
