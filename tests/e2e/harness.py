@@ -17,6 +17,7 @@ SOURCES = ["bpf", "perf", "ptrace"]
 NOBODY = 65534
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 host")
 
 
 def run(*command, status=0, timeout=180, **options):

@@ -1,11 +1,14 @@
 """Sysprof captures, through Sysprof's own library where that knows the frame."""
 
 import ctypes
+import os
 import struct
 import subprocess
 from collections import Counter
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
+
+import pytest
 
 SAMPLE, MAP, PROCESS, JITMAP, MARK, FILE_CHUNK, STACK_USER = 2, 3, 4, 7, 10, 13, 18
 KERNEL, USER = 2**64 - 128, 2**64 - 512
@@ -118,9 +121,11 @@ def addresses_of(sample, order="<"):
 class RawStack:
     """A running tests/programs/raw_stack.c, and the frames that describe it."""
 
-    def __init__(self, start, program, depth=1):
-        self.process = start(program, depth, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                             text=True)
+    def __init__(self, start, build, depth=1):
+        if os.uname().machine != "x86_64":
+            pytest.skip("the program that gives its own registers is for x86-64")
+        self.process = start(build("raw_stack.c"), depth, stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE, text=True)
         self.pid = self.process.pid
         registers, stack, callers = (self.process.stdout.readline() for _ in range(3))
         self.registers = [int(word, 16) for word in registers.split()]

@@ -1,6 +1,5 @@
 """The stand-in for eu-stacktrace and eu-stackprof."""
 
-import os
 import re
 import signal
 import struct
@@ -24,9 +23,7 @@ def filtered(capture, *options, **how):
 
 @pytest.fixture
 def running(start, build):
-    if os.uname().machine != "x86_64":
-        pytest.skip("the program that gives its own registers is for x86-64")
-    return lambda depth=1: sysprof.RawStack(start, build("raw_stack.c"), depth)
+    return lambda depth=1: sysprof.RawStack(start, build, depth)
 
 
 @pytest.fixture

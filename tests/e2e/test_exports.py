@@ -11,7 +11,8 @@ import pytest
 
 import consumers
 import sysprof
-from harness import BUILD, Profile, margin, run, spoor
+from harness import BUILD, Profile, margin, run, spoor, x86_only
+from naming import build_id_of
 
 AWKWARD = [r"semi\x3bcolon", 'say "hi" \\ there', r"new\x0aline", r"bad\xffbyte", "é<T>(int) &",
            "(1) first", "script.js:12"]
@@ -62,7 +63,7 @@ def split(build, binaries):
     spoor("record", "-q", "-o", path, "--", "sh", "-c", f"{program} 0.3; {program} 0.3; true")
     profile = Profile(path)
     profile.program = program
-    profile.build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    profile.build_id = build_id_of(program)
     return profile
 
 
@@ -179,10 +180,9 @@ def test_perf_keeps_programs_that_share_addresses_apart(build, record):
         assert profile.count(name) > 20
 
 
-@pytest.mark.parametrize("flags", [("-pie",), ("-no-pie",), ("-m32",)], ids="".join)
+@pytest.mark.parametrize("flags", [("-pie",), ("-no-pie",),
+                                   pytest.param(("-m32",), marks=x86_only)], ids="".join)
 def test_gprof_shows_histogram_and_arcs(build, record, flags):
-    if "-m32" in flags and os.uname().machine != "x86_64":
-        pytest.skip("32-bit programs run only on x86-64")
     program = build("split.c", *flags)
     profile = record(program, 0.3)
     folder = export(profile.path, "gmon")

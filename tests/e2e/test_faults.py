@@ -13,6 +13,7 @@ import pytest
 
 from harness import ROOT, SPOOR, Profile, run, spoor
 from processes import let_work, wait_until
+from viewer_page import payload
 
 RELEASED = ROOT / "tests" / "data"
 
@@ -99,11 +100,15 @@ def test_a_secret_is_in_no_output(build, record, scratch, source):
         size, = struct.unpack_from("<I", data)
         outputs.append(run("zstd", "-d", input=data[4:4 + size], text=False).stdout)
         data = data[4 + size:]
+    assert b"main" in b"".join(outputs[2:])
     for name in "folded svg html pprof callgrind sysprof perf firefox speedscope".split():
         spoor("export", profile.path, "-f", name, "-o", scratch / name)
         data = (scratch / name).read_bytes()
-        outputs.append(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
-    assert b"main" in b"".join(outputs[2:])
+        unpack = {"pprof": gzip.decompress, "html": lambda page: payload(page.decode())}
+        outputs.append(unpack.get(name, bytes)(data))
+        assert b"secret" in outputs[-1], "the program's name shows that this is readable"
+    spoor("export", profile.path, "-o", scratch / "gmon")
+    outputs += [path.read_bytes() for path in (scratch / "gmon").iterdir() if not path.is_symlink()]
     assert not any(secret.encode() in output for output in outputs)
 
 

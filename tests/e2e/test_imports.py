@@ -16,6 +16,7 @@ import pytest
 import consumers
 import sysprof
 from harness import PROGRAMS, Profile, run, spoor
+from naming import build_id_of
 from sysprof import KERNEL, USER
 
 FOLDED = (b"app;[broken];lex 3\napp;[truncated];parse;lex 4\napp;_start;main 1\n"
@@ -36,9 +37,7 @@ def save(scratch, contents):
 
 @pytest.fixture
 def raw(start, build):
-    if os.uname().machine != "x86_64":
-        pytest.skip("the program that gives its own registers is for x86-64")
-    stack = sysprof.RawStack(start, build("raw_stack.c"))
+    stack = sysprof.RawStack(start, build)
     stack.end()
     return stack
 
@@ -123,8 +122,7 @@ def message(*fields):
 def test_pprof_without_names_takes_them_from_the_binary(build):
     program = build("split.c", "-no-pie")
     address = int(re.search(r"(\w+) t twenty", run("nm", program).stdout)[1], 16)
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-    strings = [b"", b"samples", b"count", bytes(program), build_id.encode()]
+    strings = [b"", b"samples", b"count", bytes(program), build_id_of(program).encode()]
     done = folded_of(message(
         (1, message((1, 1), (2, 2))), (2, message((1, 9), (2, 6))), (2, message((1, 9), (2, -1))),
         (3, message((1, 1), (2, 0x401000), (3, 0x402000), (4, 0x1000), (5, 3), (6, 4))),

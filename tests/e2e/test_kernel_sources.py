@@ -118,9 +118,13 @@ def test_pausing_leaves_time_out_but_follows_mappings(puppet, attach, build):
     puppet.do("second", 0.1)
     recorder.signal(signal.SIGUSR1)
     puppet.do("child", 0.05)
+    library = build("swapped_library.c", "-shared", "-fPIC", "-DWORK=late_work")
+    puppet.do("library", library)
     recorder.signal(signal.SIGUSR2)
     puppet.do("thread", 0.1)
+    puppet.do("library", library)
     profile = recorder.finish()
+    profile.assert_whole_path("enter", "late_work")
     assert profile.count("first") == profile.count("in_child") == 0
     assert_milliseconds(profile, 100, "second")
     assert_milliseconds(profile, 100, "in_thread")

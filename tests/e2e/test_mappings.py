@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import Profile, needs_root, run, spoor, unprivileged
+from harness import SOURCES, Profile, needs_root, run, spoor, unprivileged
 
 LIBRARY = ("-shared", "-fPIC")
 
@@ -21,12 +21,12 @@ def library(build):
                                       name=f"lib{name}.so")
 
 
-@pytest.fixture(params=["as we are", "unprivileged"])
-def record_as(request, public_spoor, scratch, source):
-    """Records with our own rights, and with none."""
-    if request.param == "unprivileged" and source == "bpf":
-        pytest.skip("the bpf source needs privilege")
-    rights = unprivileged() if request.param == "unprivileged" else {}
+@pytest.fixture(params=[*SOURCES, "perf unprivileged", "ptrace unprivileged"])
+def record_as(request, public_spoor, scratch, need_source):
+    """Records with our own rights, and with none where the source can do without."""
+    source, *is_unprivileged = request.param.split()
+    need_source(source)
+    rights = unprivileged() if is_unprivileged else {}
 
     def record_command(*command):
         done = run(public_spoor, "record", "--source", source, "--", *command, cwd=scratch,

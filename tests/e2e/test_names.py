@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Profile, run, spoor, unprivileged
+from harness import PROGRAMS, Profile, run, spoor, unprivileged, x86_only
 from naming import build_id_of, symbols_of
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it generates x86-64 code")
 
 
 def info_text(profile):

@@ -1,9 +1,8 @@
-"""Rotated recordings, and merging."""
+"""Rotated recordings."""
 
 import datetime
-import json
 
-from harness import Profile, run, spoor
+from harness import Profile, spoor
 
 
 def test_the_files_of_a_rotation_have_every_sample_once(build, scratch, source):
@@ -36,7 +35,7 @@ def test_only_its_own_oldest_files_go_beyond_the_budget(build, scratch):
     for name in others:
         (scratch / name).write_text("mine")
     spoor("record", "--rotate", "100ms", "--keep", "4K", "-o", scratch, "--", build("split.c"), 2)
-    own = [path for path in scratch.iterdir() if path.name not in others]
+    own = sorted(path for path in scratch.iterdir() if path.name not in others)
     assert all((scratch / name).read_text() == "mine" for name in others)
     assert own and sum(path.stat().st_size for path in own[:-1]) <= 4096
     assert sum(Profile(path).total for path in own) < 1500

@@ -9,12 +9,11 @@ from string import ascii_uppercase, digits
 
 import pytest
 
-from harness import PROGRAMS, SPOOR, run, spoor
+from harness import PROGRAMS, SPOOR, run, spoor, x86_only
 from naming import (addresses_in, as_input, debug_file_of, llvm_chains, sample_addresses, symbolize,
                     symbols_of)
 
 LIBC = os.path.realpath(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it builds x86 programs")
 
 
 def assert_agrees_with_llvm(binary, addresses):

@@ -1,16 +1,14 @@
 """Where `spoor view` puts its page, how it starts a browser, and what the page holds."""
 
-import base64
 import os
-import re
 import shutil
 import stat
-import zlib
 
 import pytest
 
 from harness import PROGRAMS, spoor
 from processes import wait_until
+from viewer_page import payload
 
 
 @pytest.fixture
@@ -36,10 +34,6 @@ def install_browser(home, name):
         wait_until(noted.exists)
         return noted.read_text().splitlines()
     return arguments
-
-
-def payload(page):
-    return zlib.decompress(base64.b64decode(re.search(r'id="profile">([^<]*)<', page)[1]))
 
 
 def test_without_a_browser_it_prints_the_path_of_a_private_page(home):

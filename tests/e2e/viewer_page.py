@@ -1,5 +1,9 @@
 """Works the viewer's page as a reader does: by pointer and keys, reading only what is shown."""
 
+import base64
+import re
+import zlib
+
 import pytest
 
 from harness import spoor
@@ -22,6 +26,11 @@ def export_page(profile, *options):
     path = profile.with_suffix(".html")
     spoor("export", profile, "-o", path, *options)
     return path
+
+
+def payload(page):
+    """The data in a page's text, unpacked."""
+    return zlib.decompress(base64.b64decode(re.search(r'id="profile">([^<]*)<', page)[1]))
 
 
 def percent(text):

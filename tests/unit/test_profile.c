@@ -61,11 +61,12 @@ static Profile *random_profile(uint64_t seed, size_t samples) {
         for (uint32_t depth = pick(&seed, 3); depth > 0; depth--)
             stack =
                 profile_intern_stack(profile, stack, 1 + pick(&seed, profile->frames.count - 1));
-        profile_add_sample(
-            profile, (Sample){any_number(&seed) / MICROSECOND * MICROSECOND,
-                              pick(&seed, 2) ? MILLISECOND : any_number(&seed), 1 + pick(&seed, 5),
-                              stack, (uint16_t)pick(&seed, 3), (uint8_t)pick(&seed, STATE_COUNT),
-                              (uint8_t)pick(&seed, END_COUNT), (uint8_t)pick(&seed, 4)});
+        profile_add_sample(profile,
+                           (Sample){any_number(&seed) / MICROSECOND * MICROSECOND,
+                                    pick(&seed, 2) ? MILLISECOND : any_number(&seed) >> 22,
+                                    1 + pick(&seed, 5), stack, (uint16_t)pick(&seed, 3),
+                                    (uint8_t)pick(&seed, STATE_COUNT),
+                                    (uint8_t)pick(&seed, END_COUNT), (uint8_t)pick(&seed, 4)});
     }
     return profile;
 }
@@ -152,6 +153,17 @@ static void a_profile_that_compresses_to_nothing_still_opens(UNUSED void **state
     assert_int_equal(read->samples.count, 600000);
 }
 
+static void weights_whose_sum_would_wrap_around_are_refused(UNUSED void **state) {
+    SCOPED_PROFILE Profile *written = random_profile(1, 0);
+    for (int index = 0; index < 4; index++)
+        profile_add_sample(written, (Sample){.weight = TOTAL_WEIGHT_LIMIT, .thread = 1});
+    SCOPED_VECTOR Buffer file = {0};
+    write_to_buffer(written, &file);
+    SCOPED_PROFILE Profile *read = profile_create();
+    error_free(read_bytes(buffer_bytes(&file), read));
+    assert_int_equal(read->samples.count, 1);
+}
+
 static void a_cut_or_a_flipped_bit_is_never_silent(UNUSED void **state) {
     SCOPED_PROFILE Profile *written = random_profile(5, 60);
     SCOPED_VECTOR Buffer file = {0};
@@ -206,6 +218,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_gives_back_its_profile),
         cmocka_unit_test(a_profile_that_compresses_to_nothing_still_opens),
+        cmocka_unit_test(weights_whose_sum_would_wrap_around_are_refused),
         cmocka_unit_test(a_cut_or_a_flipped_bit_is_never_silent),
         cmocka_unit_test(equal_stacks_share_a_node_and_others_do_not),
         cmocka_unit_test(merging_keeps_what_every_sample_means),

@@ -166,6 +166,8 @@ static void get_sample(Decoder *decoder, Cursor *columns) {
     ThreadHistory before = history_expect(history, sample.thread);
     sample.cpu = kind & HAS_CPU ? (uint16_t)cursor_uleb(details) : before.cpu;
     sample.weight = kind & HAS_WEIGHT ? get_difference(details, before.weight) : before.weight;
+    if (sample.weight > TOTAL_WEIGHT_LIMIT - profile_total_weight(profile))
+        cursor_fail(details);
     sample.flags = kind & HAS_FLAGS ? cursor_u8(details) : 0;
     uint64_t expected = history_expect_time(&before, profile->recording.unit, sample.weight);
     sample.time = get_difference(times, expected) * MICROSECOND;
