@@ -12,6 +12,7 @@
 
 #define CHUNK MIB
 #define MAX_ENTRY (256 * MIB)
+#define WRITERS_BUFFER (4 * KIB)
 #define COARSEST_FILE_TIME (2 * SECOND)
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     uint64_t tail_hash; // of the last bytes that were used
     JitReader *read;
     JitCode code;
+    JitCode unended;      // a map's last line, while that has no newline
     uint64_t start_clock; // of the process, or 0
     Error *problem;       // at the last reading
 } JitFile;
@@ -70,6 +72,7 @@ static void file_destroy(JitFile *file) {
         return;
     fd_close(&file->fd);
     jit_code_deinit(&file->code);
+    jit_code_deinit(&file->unended);
     error_free(file->problem);
     free(file->path);
     free(file);
@@ -96,6 +99,16 @@ static uint64_t hash_tail(const JitFile *file) {
     return hash_bytes(tail, (size_t)MAX(got, 0));
 }
 
+// A map that ends where a buffer does was most likely cut in the middle of a name.
+static void read_unended(JitFile *file, Buffer *chunk, size_t start, size_t end) {
+    jit_code_deinit(&file->unended);
+    file->unended = (JitCode){0};
+    if (file->read != jit_code_read_map || ((size_t)file->used + end - start) % WRITERS_BUFFER == 0)
+        return;
+    chunk->items[end] = '\n';
+    jit_code_read_map(&file->unended, (Bytes){chunk->items + start, end + 1 - start});
+}
+
 // Reads what has been added, or all if the file was written anew, as Java's map is. It is not
 // mapped, as its writer may cut it short at any time.
 static Error *file_catch_up(JitFile *file, const Root *root) {
@@ -117,8 +130,10 @@ static Error *file_catch_up(JitFile *file, const Root *root) {
         file->tail_hash = hash_tail(file);
         if (file->code.damaged)
             break;
-        if ((size_t)got < size)
+        if ((size_t)got < size) {
+            read_unended(file, &chunk, used, (size_t)got);
             return NULL;
+        }
         size *= used ? 1 : 4;
     }
     return error_new("%s is damaged after %lld bytes", file->path, (long long)file->used);
@@ -142,7 +157,8 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     for (size_t index = 0; index < count; index++) {
         NamedCall call = {.start = queries[index].address};
         bool contested = false;
-        if (!dump || !jit_code_find(&dump->code, queries[index], &call, &contested))
+        if (!(dump && jit_code_find(&dump->code, queries[index], &call, &contested)) &&
+            !jit_code_find(&names->map->unended, queries[index], &call, &contested))
             jit_code_find(&names->map->code, queries[index], &call, &contested);
         names->nameless += !call.name;
         names->contested += contested;
@@ -159,7 +175,7 @@ static const char *origin(NameSource *source) {
     const JitFile *dump = names->dump;
     if (dump && dump->used)
         origin_add(text, "jitdump %s", dump->path);
-    if (names->map->used)
+    if (names->map->used || names->map->unended.history.pieces.count)
         origin_add(text, "perf map %s", names->map->path);
     if (!text->count)
         origin_add(text, "no names for generated code: %s", names->advice);

@@ -128,6 +128,22 @@ static void a_map_that_is_written_anew_is_read_anew(UNUSED void **state) {
     assert_true(named[1]);
 }
 
+static void a_last_line_needs_no_newline_unless_a_buffer_ends_there(UNUSED void **state) {
+    SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", getpid());
+    SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), 0, "");
+    bool named[2] = {false, true};
+    for (int is_cut = 0; is_cut < 2; is_cut++) {
+        FILE *map = fopen(path, "w");
+        assert_non_null(map);
+        fprintf(map, "%*s", is_cut ? 4096 : 0, "\n1000 10 name");
+        fclose(map);
+        names->ops->resolve(names, &(NameQuery){0x1000}, 1, note_if_named, &named[is_cut]);
+    }
+    unlink(path);
+    assert_true(named[0]);
+    assert_false(named[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranges_are_found_as_by_looking_at_each),
@@ -135,6 +151,7 @@ int main(void) {
         cmocka_unit_test(moved_code_keeps_its_name),
         cmocka_unit_test(v8_s_lines_count_from_an_elf_header),
         cmocka_unit_test(a_map_that_is_written_anew_is_read_anew),
+        cmocka_unit_test(a_last_line_needs_no_newline_unless_a_buffer_ends_there),
         cmocka_unit_test(another_user_s_map_is_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
