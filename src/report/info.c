@@ -4,6 +4,7 @@
 #include "report/health.h"
 #include "report/json_output.h"
 #include "report/table_view.h"
+#include "report/time_bound.h"
 
 enum { LABEL_WIDTH = 12, SHARE_WIDTH = 9, USUAL_ROWS = 10 };
 
@@ -57,7 +58,7 @@ static void print_recording(const Screen *screen, const Profile *profile) {
 
 static void print_health(const Screen *screen, const Profile *profile) {
     const Health *health = &profile->health;
-    print_field(screen, "samples",
+    print_field(screen, samples_have_times(profile) ? "samples" : "summed rows",
                 memory_printf("%s, with %s lost and %s throttled",
                               text_of_count(health->samples).text, text_of_count(health->lost).text,
                               text_of_count(health->throttled).text));

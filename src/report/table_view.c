@@ -12,13 +12,13 @@ static const char *module_name(const Profile *profile, uint32_t function) {
 
 static char *describe_task(const Profile *profile, Grouping grouping, uint32_t key) {
     const char *name = totals_key_name(profile, grouping, key);
-    if (grouping == BY_PROCESS) {
-        const Process *process = &profile->processes.items[key];
+    const Thread *thread = grouping == BY_THREAD ? &profile->threads.items[key] : NULL;
+    const Process *process = &profile->processes.items[thread ? thread->process : key];
+    if (!process->pid) // as in folded text
+        return memory_copy_string(name);
+    if (!thread)
         return memory_printf("%s (pid %d)%s%s", name, process->pid, *process->arguments ? "  " : "",
                              process->arguments);
-    }
-    const Thread *thread = &profile->threads.items[key];
-    const Process *process = &profile->processes.items[thread->process];
     return memory_printf("%s (tid %d) in %s (pid %d)", name, thread->tid, process->name,
                          process->pid);
 }

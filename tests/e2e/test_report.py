@@ -181,6 +181,11 @@ def test_escape_sequences_in_names_stay_text(command):
     assert "\\x1b" in shown and not re.search("[\033\007\x9b]", shown)
 
 
+def test_info_makes_up_no_ids_and_no_count_of_samples_for_folded_text():
+    text = spoor("info", "-", input=SMALL).stdout
+    assert "summed rows 6," in text and "90.0%  app\n" in text and "pid" not in text
+
+
 def test_two_views_at_once_are_wrong_usage():
     assert "choose one" in report(SMALL, "--flat", "--inverted", status=2).stderr
 
