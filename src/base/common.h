@@ -38,6 +38,12 @@
         destroy(*pointer);                                                                         \
     }
 
+// GCC takes a function that only prefetches for one that does nothing, and drops calls of it.
+static inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 // Bytes that somebody else owns.
 typedef struct {
     const uint8_t *data;

@@ -46,7 +46,7 @@ static inline MapSlot *map_probe(const Map *map, uint64_t key) {
 // Lets the cache misses of several look-ups overlap.
 static inline void map_prefetch(const Map *map, uint64_t key) {
     if (map->capacity)
-        __builtin_prefetch(&map->slots[map_home(map, key)]);
+        prefetch(&map->slots[map_home(map, key)]);
 }
 
 // The key's value, or 0.

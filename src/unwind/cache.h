@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/rule.h"
+#include "unwind/trail.h"
 
 typedef struct {
     uint64_t key; // 0 marks a free slot
@@ -10,7 +11,7 @@ typedef struct {
 
 // The table moves on to one twice as large when it is five eighths full, so that it takes as few
 // pages and cache lines as it can. The largest is emptied instead.
-enum { CACHE_FIRST_BITS = 10, CACHE_LAST_BITS = 18, FULL_RULE_BITS = 9 };
+enum { CACHE_FIRST_BITS = 10, CACHE_LAST_BITS = 18, FULL_RULE_BITS = 9, TRAIL_BITS = 8 };
 enum { CACHE_SLOTS = 2 << CACHE_LAST_BITS };
 
 struct UnwindCache {
@@ -21,6 +22,7 @@ struct UnwindCache {
         uint64_t key;
         FullRule rule;
     } full[1 << FULL_RULE_BITS];
+    Trail trails[1 << TRAIL_BITS];
     CacheSlot slots[CACHE_SLOTS];
 };
 
@@ -37,6 +39,11 @@ static inline uint64_t cache_key(const UnwindTables *tables, uint64_t address) {
 
 static inline size_t cache_home(uint64_t key, unsigned bits) {
     return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+// Stacks are told apart by their megabyte. A mix-up costs only time.
+static inline Trail *cache_trail(UnwindCache *cache, uint64_t sp) {
+    return &cache->trails[cache_home(sp / MIB, TRAIL_BITS)];
 }
 
 // The slot that holds `key`, or the free one where it would go.

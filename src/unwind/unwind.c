@@ -156,17 +156,6 @@ static StackEnd step(Walk *walk) {
     return end != WALK_ON && end != END_COMPLETE && roots_hold_frame(walk) ? END_COMPLETE : end;
 }
 
-// A copy is seldom in this CPU's cache, and each frame's place depends on the one before, so the
-// misses would come one by one. Returns how far into the copy has now been asked for.
-static inline uint64_t prefetch_stack(const StackCopy *copy, uint64_t sp, uint64_t fetched) {
-    enum { LINE = 64, AHEAD = 2048 };
-    uint64_t offset = sp - copy->start;
-    uint64_t end = MIN(offset + AHEAD, copy->bytes.size);
-    for (fetched = MAX(fetched, offset); fetched < end; fetched += LINE)
-        __builtin_prefetch(copy->bytes.data + fetched);
-    return fetched;
-}
-
 // The hot loop: takes steps for as long as they are ordinary in every way, and leaves the first
 // that is not to `step`.
 static inline __attribute__((always_inline)) void run_ordinary_steps(Walk *walk, size_t word_size) {
@@ -179,9 +168,9 @@ static inline __attribute__((always_inline)) void run_ordinary_steps(Walk *walk,
     uint64_t address = frame->address;
     uint64_t sp = frame->sp;
     uint64_t fp = frame->fp;
-    uint64_t fetched = 0;
+    Scout scout = walk->scout;
     while (tables && frame < last) {
-        fetched = prefetch_stack(&copy, sp, fetched);
+        scout_advance(&scout, &copy, sp);
         CompactRule rule =
             cache_probe(walk->cache, cache_key(tables, address - region->bias))->rule;
         uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
@@ -208,6 +197,7 @@ static inline __attribute__((always_inline)) void run_ordinary_steps(Walk *walk,
         fp = rule.fp_offset ? saved_fp : fp;
         *++frame = (UnwindFrame){address, sp, fp, FRAME_IS_CALLER};
     }
+    walk->scout = scout;
     walk->region = region;
     walk->result->count = (size_t)(frame - walk->result->frames) + 1;
 }
@@ -264,7 +254,10 @@ void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Register
     result->frames[result->count++] =
         (UnwindFrame){registers->value[arch->pc], registers->value[arch->sp], fp, 0};
     walk.region = walk_find_region(&walk, result->frames[0].address);
+    Trail *trail = cache_trail(cache, result->frames[0].sp);
+    walk.scout = scout_on(trail);
     if (registers_has(registers, arch->sp))
         result->end = walk_run(&walk);
+    trail_record(trail, result);
     summarize(result);
 }

@@ -14,6 +14,7 @@ typedef struct {
     const ArchInfo *arch;
     const Cpu *cpu;
     StackReader stack;
+    Scout scout;
     UnwindResult *result;
     const CodeRegion *region; // of the newest frame, or NULL
     const Registers *sampled;

@@ -1,6 +1,6 @@
 #include "profile/file/encode.h"
 
-enum { ROWS_PER_CHUNK = 1 << 18 };
+enum { ROWS_PER_CHUNK = 1 << 18, PREFETCHED_NODES = 16 };
 
 typedef struct {
     Chunk chunk;
@@ -162,6 +162,8 @@ static void put_stacks(StackEncoder *encoder, const Profile *profile, Out *out) 
     VECTOR_EXTEND_TO(&history->callees, profile->frames.count);
     while (encoder->stacks + 1 < profile->stacks.count) {
         StackNode node = profile->stacks.items[++encoder->stacks];
+        size_t ahead = MIN(encoder->stacks + PREFETCHED_NODES, profile->stacks.count - 1);
+        prefetch(&history->callees.items[profile->stacks.items[ahead].frame]);
         RecentCallees *recent = &history->callees.items[profile->stacks.items[node.caller].frame];
         size_t position = 0;
         while (position + 1 < RECENT_CALLEES && recent->frames[position] != node.frame)

@@ -150,7 +150,7 @@ bool record_reader_next(RecordReader *reader, StoredRecord *record) {
         }
         if (input->mapped.data) {
             // Samples with stacks are large and alike, and each header is a cache miss.
-            __builtin_prefetch(bytes.data + PREFETCHED_RECORDS * bytes.size);
+            prefetch(bytes.data + PREFETCHED_RECORDS * bytes.size);
             *record = (StoredRecord){bytes, NULL};
         } else {
             RecordBlock *block = with_room(reader, &reader->copies);
