@@ -22,6 +22,8 @@ struct UnwindData {
     Object *object, *debug_file;
     Finder *finder;
     FurtherSection further[FURTHER_SECTION_COUNT];
+    size_t searches;
+    FdeDirectory directory;
 };
 
 static int compare_starts(const void *a, const void *b) {
@@ -79,6 +81,22 @@ static const FrameSection *further_section(void *context, unsigned number) {
     return &further->section;
 }
 
+// It is made once searching without it has cost about as much as making it does.
+static const FdeDirectory *directory(void *context) {
+    enum { FDES_PER_BUCKET = 8, FDES_PER_SEARCH = 256, FEW_FDES = 1024 };
+    UnwindData *data = context;
+    if (data->directory.count)
+        return &data->directory;
+    size_t count = fde_count(&data->tables.eh_frame);
+    if (count < FEW_FDES || ++data->searches < count / FDES_PER_SEARCH)
+        return NULL;
+    size_t buckets = count / FDES_PER_BUCKET;
+    data->directory =
+        (FdeDirectory){.count = buckets, .entries_before = NEW_ARRAY(uint32_t, buckets + 1)};
+    fde_directory_fill(&data->directory, &data->tables.eh_frame);
+    return &data->directory;
+}
+
 static Bytes bytes_at(void *context, uint64_t address) {
     return object_bytes_at(((const UnwindData *)context)->object, address);
 }
@@ -92,6 +110,7 @@ UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id) {
                                   .entry = object->entry,
                                   .bytes_at = bytes_at,
                                   .further_section = further_section,
+                                  .directory = directory,
                                   .context = data};
     if (object_go_table(object, &data->go))
         data->tables.go = &data->go;
@@ -108,6 +127,7 @@ void unwind_data_destroy(UnwindData *data) {
         VECTOR_FREE(&data->further[number].index);
         section_deinit(&data->further[number].contents);
     }
+    free(data->directory.entries_before);
     finder_release(data->finder);
     object_release(data->debug_file);
     object_release(data->object);

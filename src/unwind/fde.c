@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70 };
+enum { FORMAT_BITS = 0x0f, BASE_BITS = 0x70, USUAL_FDE_SIZE = 64 };
 // The only layout of a search table that linkers write: pairs of 32-bit offsets from the header.
 enum { TABLE_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4, TABLE_ENTRY_SIZE = 8 };
 
@@ -153,12 +153,38 @@ static inline FdeIndexEntry index_entry(const FrameSection *section, size_t numb
                            section->header_address + (uint64_t)pair[1] - section->address};
 }
 
-static bool find_in_section(const FrameSection *section, uint64_t address, Fde *fde) {
-    size_t count =
-        section->index ? section->index_count : section->header_table.size / TABLE_ENTRY_SIZE;
+size_t fde_count(const FrameSection *section) {
+    return section->index ? section->index_count : section->header_table.size / TABLE_ENTRY_SIZE;
+}
+
+void fde_directory_fill(FdeDirectory *directory, const FrameSection *section) {
+    size_t count = fde_count(section);
+    directory->base = index_entry(section, 0).start;
+    uint64_t span = index_entry(section, count - 1).start - directory->base;
+    for (directory->shift = 0; span >> directory->shift >= directory->count;)
+        directory->shift++;
+    uint32_t *before = directory->entries_before;
+    for (size_t number = 0; number < count; number++) {
+        uint64_t bucket =
+            (index_entry(section, number).start - directory->base) >> directory->shift;
+        before[MIN(bucket, directory->count - 1) + 1] = (uint32_t)number + 1;
+    }
+    for (size_t bucket = 1; bucket <= directory->count; bucket++)
+        before[bucket] = MAX(before[bucket], before[bucket - 1]);
+}
+
+static bool find_in_section(const FrameSection *section, const FdeDirectory *directory,
+                            uint64_t address, Fde *fde) {
+    size_t first = 0;
+    size_t count = fde_count(section);
+    if (directory) {
+        uint64_t bucket = (address - directory->base) >> directory->shift;
+        const uint32_t *before = &directory->entries_before[MIN(bucket, directory->count - 1)];
+        first = MAX(before[0], 1) - 1; // which may reach into the bucket
+        count = before[1] - first;
+    }
     if (!count)
         return false;
-    size_t first = 0;
     // A large table is cold, and seven probes at once cost hardly more than one.
     enum { WAYS = 8 };
     for (size_t step; (step = count / WAYS);) {
@@ -170,15 +196,18 @@ static bool find_in_section(const FrameSection *section, uint64_t address, Fde *
     }
     for (; count > 1; count -= count / 2)
         first += index_entry(section, first + count / 2).start <= address ? count / 2 : 0;
+    uint64_t offset = index_entry(section, first).offset;
+    prefetch(bytes_slice(section->bytes, offset + USUAL_FDE_SIZE, 1).data);
     Entry entry;
-    return read_entry(section, index_entry(section, first).offset, &entry) &&
-           read_fde(section, &entry, fde) && fde->start <= address && address < fde->end;
+    return read_entry(section, offset, &entry) && read_fde(section, &entry, fde) &&
+           fde->start <= address && address < fde->end;
 }
 
 bool fde_find(const UnwindTables *tables, uint64_t address, Fde *fde) {
     const FrameSection *section = &tables->eh_frame;
+    const FdeDirectory *directory = tables->directory ? tables->directory(tables->context) : NULL;
     for (unsigned number = 0; section; number++) {
-        if (find_in_section(section, address, fde))
+        if (find_in_section(section, TAKE(directory), address, fde))
             return true;
         section = tables->further_section ? tables->further_section(tables->context, number) : NULL;
     }

@@ -23,3 +23,7 @@ bool fde_find(const UnwindTables *tables, uint64_t address, Fde *fde);
 bool fde_next(const FrameSection *section, uint64_t *next, uint64_t *offset, Fde *fde);
 // Reads an address from a cursor that lies in the FDE's section.
 uint64_t fde_read_address(const Fde *fde, Cursor *cursor);
+
+size_t fde_count(const FrameSection *section);
+// The section is not empty. The caller sets `count`, at least 2, and gives one more zeroed entries.
+void fde_directory_fill(FdeDirectory *directory, const FrameSection *section);

@@ -21,6 +21,14 @@ typedef struct {
     size_t index_count;
 } FrameSection;
 
+// Narrows the search of a large .eh_frame_hdr, which is all cache misses, to a few entries.
+typedef struct {
+    uint64_t base;
+    unsigned shift; // bucket N is for the code from base + (N << shift) on
+    size_t count;
+    uint32_t *entries_before; // each bucket's start, and the last one's end
+} FdeDirectory;
+
 struct UnwindTables {
     uint32_t id; // for the rule cache
     Arch arch;
@@ -31,6 +39,8 @@ struct UnwindTables {
     Bytes (*bytes_at)(void *context, uint64_t address);
     // Optional: sections to try in turn for what `eh_frame` lacks; NULL after the last.
     const FrameSection *(*further_section)(void *context, unsigned number);
+    // Optional: that of `eh_frame`, or NULL.
+    const FdeDirectory *(*directory)(void *context);
     void *context;
 };
 
