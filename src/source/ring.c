@@ -26,23 +26,28 @@ Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring) 
     return NULL;
 }
 
-Error *ring_map_bpf(int fd, size_t size, Ring *ring) {
+Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring) {
     size_t page = page_size();
     void *tail = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (tail == MAP_FAILED)
         return error_system(errno, "cannot map a BPF ring");
-    void *head = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, fd, (off_t)page);
+    size_t overhang = MIN(largest_record, size);
+    void *head = mmap(NULL, page + size + overhang, PROT_READ, MAP_SHARED, fd, (off_t)page);
     if (head == MAP_FAILED) {
         Error *error = error_system(errno, "cannot map a BPF ring");
         munmap(tail, page);
         return error;
     }
-    *ring = (Ring){.data = (const uint8_t *)head + page, .size = size, .head = head, .tail = tail};
+    *ring = (Ring){.data = (const uint8_t *)head + page,
+                   .size = size,
+                   .overhang = overhang,
+                   .head = head,
+                   .tail = tail};
     return NULL;
 }
 
 void ring_unmap(Ring *ring) {
-    munmap((void *)(ring->data - page_size()), page_size() + (ring->layout ? 1 : 2) * ring->size);
+    munmap((void *)(ring->data - page_size()), page_size() + ring->size + ring->overhang);
     if (!ring->layout)
         munmap(ring->tail, page_size());
 }
@@ -105,7 +110,7 @@ static Bytes take_record(RingSet *set, Ring *ring, size_t size) {
     // Another CPU wrote the next record; its header and registers can arrive while this one is
     // used.
     for (size_t line = 0; ring->at < ring->end && line < PREFETCHED_LINES; line++)
-        __builtin_prefetch((const uint8_t *)next_header(ring) + 64 * line);
+        prefetch((const uint8_t *)next_header(ring) + 64 * line);
     return record;
 }
 

@@ -10,16 +10,17 @@ typedef struct {
     const PerfLayout *layout;
     unsigned tag; // the owner's
     const uint8_t *data;
-    size_t size; // a power of two; a BPF ring is mapped twice in a row
+    size_t size; // a power of two
     const uint64_t *head;
     uint64_t *tail;
     uint64_t at, end; // of the walk under way
+    size_t overhang;  // how much of a BPF ring's start is mapped again after its end
     size_t room;      // that was left when `end` was read
 } Ring;
 
 // Both map `size` bytes of records, and leave `fd` to the caller.
 MUST_USE Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring);
-MUST_USE Error *ring_map_bpf(int fd, size_t size, Ring *ring);
+MUST_USE Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring);
 void ring_unmap(Ring *ring);
 
 // A zeroed set is empty.

@@ -23,6 +23,13 @@ def test_deep_and_sparse_stacks_are_whole_and_keep_their_shares(sample, build, f
     assert profile.info["samples"] < 0.95 * profile.total
 
 
+@pytest.mark.parametrize("kib", [1, 20, 50, 100, 400, 900, 1900, 5000])
+def test_a_stack_of_any_size_within_the_limit_is_whole(sample, build, kib):
+    limit = f"{max(kib * 21 // 20, 64)}K"
+    profile = sample(build("stack_sizes.c"), kib, options=["--stack-limit", limit])
+    profile.assert_whole_path("main", "hold", "spin")
+
+
 def test_stack_limit_cuts_and_says_so(sample, build):
     profile = sample(build("odd_stacks.c"), options=["--stack-limit", "64K"])
     assert {stack[1] for stack in profile.through("descend", "spin")} == {"[truncated]"}

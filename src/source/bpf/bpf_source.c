@@ -17,6 +17,8 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 // An eighth of a second of 32 KiB stacks.
 #define RING_BYTES_PER_HERTZ (4 * KIB)
+// Each wake-up finds the caches cold, and a shared ring takes one busy thread longer to fill.
+#define CPUS_PER_RING 4
 #define LEAST_RING (4 * MIB)
 #define CPU_RING_LIMIT (16 * MIB)
 #define ALL_RINGS_LIMIT (256 * MIB)
@@ -35,11 +37,12 @@ static DecodedKind decode(Bytes record, DecodedRecord *decoded) {
     return stack_record_decode((const StackRecord *)record.data, decoded);
 }
 
-static void learn(SampleProgram *program, Bytes bytes, const UnwindResult *walk) {
+static bool learn(SampleProgram *program, Bytes bytes, const UnwindResult *walk) {
     const StackRecord *record = (const StackRecord *)bytes.data;
     struct sampler_bpf *skeleton = skeleton_of(program);
-    stack_record_learn(record, walk, skeleton->rodata->stack_limit,
-                       &skeleton->bss->hints[record->tid % HINT_SLOTS]);
+    StackHint *hint = &skeleton->bss->hints[record->tid % HINT_SLOTS];
+    stack_record_learn(record, walk, skeleton->rodata->stack_limit, hint);
+    return hint->tid == record->tid;
 }
 
 static uint64_t count_lost(SampleProgram *program) {
@@ -84,13 +87,12 @@ static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *opt
         options->target == TARGET_COMMAND || options->target == TARGET_PROCESSES;
     bpf_program__set_autoload(skeleton->progs.inherit, settings->follows_pids);
 
-    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    size_t cpus = MAX((size_t)sysconf(_SC_NPROCESSORS_ONLN), CPUS_PER_RING);
     size_t per_cpu = MIN(options->frequency * RING_BYTES_PER_HERTZ, CPU_RING_LIMIT);
     size_t total = MIN(cpus * per_cpu, ALL_RINGS_LIMIT);
     size_t size = LEAST_RING;
-    // Two CPUs share a ring, so that one busy thread fills it half as often.
     while (size < 4 * (size_t)settings->stack_limit ||
-           size * MIN((cpus + 1) / 2, RING_LIMIT) < total)
+           size * MIN(cpus / CPUS_PER_RING, RING_LIMIT) < total)
         size *= 2;
     settings->ring_size = (uint32_t)size;
     settings->ring_count = (uint32_t)((total + size - 1) / size);
@@ -134,6 +136,9 @@ static Error *load(Loaded *loaded, const SamplingOptions *options) {
         return explain_load_failure(-result, log);
     loaded->program.fd = bpf_program__fd(skeleton->progs.take_sample);
     loaded->program.ring_size = skeleton->rodata->ring_size;
+    // A record's room may be larger than the limit, but no copy in it is.
+    loaded->program.largest_record =
+        sizeof(StackRecord) + skeleton->rodata->stack_limit + 2 * COPY_PAGE;
     struct bpf_map *map;
     bpf_object__for_each_map(map, skeleton->obj) {
         if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF &&

@@ -11,6 +11,8 @@
 #include "source/bpf/go_stacks.h"
 #include "source/bpf/shared.h"
 
+#define UNUSED __attribute__((unused))
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
@@ -29,6 +31,8 @@ enum {
     // Copying may take one part in this many of a CPU's time.
     COST_SHARE = 50,
     FIRST_PAGE_COST = 300,
+    // A ring wakes its reader when half full. If it gets this full, the reader is falling behind.
+    CROWDED_SIXTEENTHS = 11,
     SWITCH_CREDIT_LIMIT = 2000000,
 };
 
@@ -79,6 +83,8 @@ static __always_inline void *own_ring(void) {
         value_;                                                                                    \
     })
 #define FIELD(type, object, field) READ_KERNEL(type, (object) + layout.field)
+// Far cheaper to verify and to run, but only for an object whose type the verifier knows.
+#define OWN_FIELD(type, object, field) (*(type *)((char *)(object) + layout.field))
 
 // The kernel's struct upid.
 typedef struct {
@@ -122,9 +128,9 @@ int inherit(struct bpf_raw_tracepoint_args *context) {
     return 0;
 }
 
-static __always_inline __u64 thread_pointer(__u64 task, __u64 mode) {
+static __always_inline __u64 thread_pointer(void *task, __u64 mode) {
     if (!MODE_IS_32_BIT(mode))
-        return FIELD(__u64, task, task_thread_pointer);
+        return OWN_FIELD(__u64, task, task_thread_pointer);
     __u64 descriptor = layout.task_segments ? FIELD(__u64, task, task_segments) : 0;
     return (descriptor >> 16 & 0xffffff) | (descriptor >> 32 & 0xff000000);
 }
@@ -135,13 +141,13 @@ typedef struct {
 } Extent;
 
 // glibc and musl both keep a thread's own data just above its stack.
-static __always_inline Extent live_stack(__u64 task, __u64 mm, __u64 sp, __u64 mode, __u32 tid,
+static __always_inline Extent live_stack(void *task, void *mm, __u64 sp, __u64 mode, __u32 tid,
                                          GoStacks *go) {
-    __u64 height = FIELD(__u64, mm, mm_start_stack) + TOP_MARGIN - sp;
+    __u64 height = OWN_FIELD(__u64, mm, mm_start_stack) + TOP_MARGIN - sp;
     __u64 own_data = thread_pointer(task, mode);
     __u64 above_own_data = own_data - sp;
-    __u64 on_signal_stack = sp - FIELD(__u64, task, task_signal_stack);
-    __u64 signal_stack_size = FIELD(__u64, task, task_signal_stack_size);
+    __u64 on_signal_stack = sp - OWN_FIELD(__u64, task, task_signal_stack);
+    __u64 signal_stack_size = OWN_FIELD(__u64, task, task_signal_stack_size);
     const StackHint *hint = &hints[tid % HINT_SLOTS];
     bool reaches_top = false;
 #ifdef __x86_64__
@@ -196,45 +202,55 @@ static __always_inline int copy_pages(__u8 *out, const __u64 count, __u64 addres
     return holes;
 }
 
-typedef struct {
-    __u8 bytes[CHUNK + COPY_PAGE];
-} Chunk;
+// A room of that many bytes in a record.
+#define ROOM(name, size)                                                                           \
+    typedef struct {                                                                               \
+        __u8 bytes[(size) + COPY_PAGE];                                                            \
+    } name
 
-// The part of either stack that belongs at `at` in the record.
-__noinline int copy_chunk(Chunk *out, const Sample *sample, __u64 at) {
-    if (!out || !sample || at >= sample->span)
+ROOM(Room8K, SMALL_ROOM);
+ROOM(Room32K, CHUNK);
+
+// Each of these fills a room with the part of either stack that belongs at `at` in the record.
+static __always_inline void fill_8K(Room8K *out, StackRecord *record, UNUSED const Sample *sample,
+                                    UNUSED __u64 at) {
+    __u64 skip = record->stack_start % COPY_PAGE;
+    record->holes[0] = copy_pages(out->bytes, SMALL_ROOM / COPY_PAGE, record->stack_start - skip,
+                                  skip, skip + record->stack_size);
+}
+
+__noinline int fill_32K(Room32K *out, StackRecord *record, const Sample *sample, __u64 at) {
+    if (!out || !record || !sample || at >= sample->span)
         return 0;
+    __u8 *holes = &record->holes[at / CHUNK % sizeof record->holes];
     bool is_other = sample->other_size && at >= sample->other_offset;
     __u64 start = is_other ? sample->go.other_low : sample->stack.start;
     __u64 skip = start % COPY_PAGE;
     __u64 size = is_other ? sample->other_size : skip + sample->stack.size;
     at -= is_other ? sample->other_offset : 0;
-    return copy_pages(out->bytes, CHUNK / COPY_PAGE, start - skip + at, at || is_other ? 0 : skip,
-                      size - at);
+    *holes = copy_pages(out->bytes, CHUNK / COPY_PAGE, start - skip + at, at || is_other ? 0 : skip,
+                        size - at);
+    return 0;
 }
 
-static __always_inline void copy_stack(StackRecord *record, const Sample *sample, __u64 room) {
-    __u64 skip = record->stack_start % COPY_PAGE;
-    if (room == SMALL_ROOM) {
-        record->holes[0] = copy_pages(record->stack, SMALL_ROOM / COPY_PAGE,
-                                      record->stack_start - skip, skip, skip + record->stack_size);
-        return;
+// The verifier would go through a loop over all chunks turn by turn, and that for each size.
+#define DEFINE_FILL(whole, count, part)                                                            \
+    ROOM(Room##whole, (count) * (sizeof(Room##part) - COPY_PAGE));                                 \
+    __noinline int fill_##whole(Room##whole *out, StackRecord *record, const Sample *sample,       \
+                                __u64 at) {                                                        \
+        const __u64 step = sizeof(Room##part) - COPY_PAGE;                                         \
+        if (!out)                                                                                  \
+            return 0;                                                                              \
+        _Pragma("unroll") for (__u64 done = 0; done < (count)*step; done += step)                  \
+            fill_##part((Room##part *)(out->bytes + done), record, sample, at + done);             \
+        return 0;                                                                                  \
     }
-#pragma clang loop unroll(disable)
-    for (__u64 at = 0; at < room; at += CHUNK)
-        record->holes[at / CHUNK] = copy_chunk((Chunk *)(record->stack + at), sample, at);
-}
-
-// The size of a reservation must be a constant, so the verifier follows each of these on its own.
-static __always_inline __u64 room_for(__u64 size) {
-    if (size <= SMALL_ROOM)
-        return SMALL_ROOM;
-    __u64 room = CHUNK;
-#pragma clang loop unroll(disable)
-    while (room < stack_limit && room < size)
-        room *= 2;
-    return room;
-}
+DEFINE_FILL(64K, 2, 32K)
+DEFINE_FILL(128K, 4, 32K)
+DEFINE_FILL(512K, 4, 128K)
+DEFINE_FILL(1M, 2, 512K)
+DEFINE_FILL(2M, 4, 512K)
+DEFINE_FILL(8M, 4, 2M)
 
 __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room,
                            long kernel_size) {
@@ -267,10 +283,10 @@ static __always_inline __u64 thinning(CpuState *cpu, __u64 ring_fill, __u64 size
     if (size <= SMALL_COPY)
         return 1;
     __u64 cost = size / COPY_PAGE * (cpu->page_cost ? cpu->page_cost : FIRST_PAGE_COST);
-    __u64 eighths_full = ring_fill * 8 / ring_size;
+    __u64 sixteenths_full = ring_fill * 16 / ring_size;
     __u64 k = 1 + cost * COST_SHARE / interval;
-    if (eighths_full >= 4)
-        k <<= (eighths_full - 3) % 8;
+    if (sixteenths_full >= CROWDED_SIXTEENTHS)
+        k <<= (sixteenths_full - CROWDED_SIXTEENTHS + 1) % 8;
     cpu->phase = (__u32)cpu->phase + ((1ULL << 32) + k - 1) / k;
     return cpu->phase >> 32 ? k : 0;
 }
@@ -315,25 +331,25 @@ static __always_inline void place_copies(Sample *sample) {
 }
 
 __noinline int find_user_stack(Sample *sample) {
-    __u64 task = bpf_get_current_task();
-    __u64 mm = FIELD(__u64, task, task_mm);
+    void *task = bpf_get_current_task_btf();
+    void *mm = OWN_FIELD(void *, task, task_mm);
     // From the moment that exec replaces the memory until it is done, end_code is 0.
-    if (!sample || !mm || (FIELD(__u32, task, task_flags) & PF_KTHREAD) ||
-        !FIELD(__u64, mm, mm_end_code))
+    if (!sample || !mm || (OWN_FIELD(__u32, task, task_flags) & PF_KTHREAD) ||
+        !OWN_FIELD(__u64, mm, mm_end_code))
         return 0;
-    const __u64 *saved = (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    __u64 sp = READ_KERNEL(__u64, saved + SAVED_SP);
+    const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+    __u64 sp = saved[SAVED_SP];
     if (!sp) // as in io_uring's workers
         return 0;
     sample->registers = (__u64)saved;
     sample->stack =
-        live_stack(task, mm, sp, READ_KERNEL(__u64, saved + SAVED_MODE), sample->tid, &sample->go);
+        live_stack(task, mm, sp, *(__u16 *)&saved[SAVED_MODE], sample->tid, &sample->go);
     place_copies(sample);
     return 0;
 }
 
-// Whether to take this sample at all.
-__noinline int plan_sample(Sample *sample, __u64 period) {
+// Whether the running thread is one to sample.
+__noinline int identify(Sample *sample) {
     __u64 ids = bpf_get_current_pid_tgid();
     __u32 pid = pid_namespace ? pid_of(bpf_get_current_task()) : ids >> 32;
     if (!sample || !pid || (follows_pids && !is_followed(pid)))
@@ -341,17 +357,21 @@ __noinline int plan_sample(Sample *sample, __u64 period) {
     sample->time = bpf_ktime_get_ns();
     sample->pid = pid;
     sample->tid = pid_namespace ? (__u32)number_in_namespace(bpf_get_current_task()) : (__u32)ids;
+    return true;
+}
+
+// Whether to take this sample at all.
+__noinline int plan_sample(Sample *sample, __u64 period, __u64 ring_fill) {
     CpuState *cpu = own_state();
     bool is_switch = takes_switches && period == 1;
-    if (!cpu || (is_switch && !can_afford_switch(cpu, sample->time)))
+    if (!sample || !cpu || (is_switch && !can_afford_switch(cpu, sample->time)))
         return false;
     find_user_stack(sample);
-    __u64 ring_fill = bpf_ringbuf_query(own_ring(), BPF_RB_AVAIL_DATA);
-    bool wakes = ring_fill + sample->stack.size >= ring_size / 4;
+    bool wakes = ring_fill + sample->stack.size >= ring_size / 2;
     sample->submit_flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     // A stack that is not noted at a switch is read later, so those give way to samples.
     if (is_switch)
-        return ring_fill < ring_size / 2;
+        return ring_fill < ring_size / 16 * CROWDED_SIXTEENTHS;
     sample->weight = period * thinning(cpu, ring_fill, sample->stack.size);
     return sample->weight != 0;
 }
@@ -362,24 +382,47 @@ typedef struct {
     __u64 period;
 } Interrupted;
 
+static __always_inline long kernel_frames(Interrupted *interrupted, StackRecord *record) {
+    bool in_kernel = (__s64)interrupted->saved[SAVED_PC] < 0;
+    return in_kernel ? bpf_get_stack(interrupted, record->kernel, sizeof record->kernel, 0) : 0;
+}
+
+// The size of a reservation must be a constant. Were it one of several at a single call, the
+// verifier would take three times as long.
+#define DEFINE_SEND(size)                                                                          \
+    static __noinline bool send_##size(Interrupted *interrupted, void *ring, Sample *sample) {     \
+        StackRecord *record = bpf_ringbuf_reserve(ring, sizeof *record + sizeof(Room##size), 0);   \
+        if (!record)                                                                               \
+            return false;                                                                          \
+        fill_header(record, sample, sizeof(Room##size) - COPY_PAGE,                                \
+                    kernel_frames(interrupted, record));                                           \
+        fill_##size((Room##size *)record->stack, record, sample, 0);                               \
+        bpf_ringbuf_submit(record, sample->submit_flags);                                          \
+        return true;                                                                               \
+    }
+#define SEND_IF_FIT(size)                                                                          \
+    if (sample->span + COPY_PAGE <= sizeof(Room##size) ||                                          \
+        (sizeof(Room##size) > CHUNK && stack_limit + COPY_PAGE <= sizeof(Room##size)))             \
+        return send_##size(interrupted, ring, sample);
+#define FOR_EACH_ROOM(X) X(8K) X(32K) X(64K) X(128K) X(512K) X(1M) X(2M) X(8M)
+FOR_EACH_ROOM(DEFINE_SEND)
+
+static __always_inline bool send(Interrupted *interrupted, void *ring, Sample *sample) {
+    FOR_EACH_ROOM(SEND_IF_FIT)
+    return false;
+}
+
 SEC("perf_event")
 int take_sample(Interrupted *interrupted) {
     Sample sample = {0};
-    if (!plan_sample(&sample, interrupted->period))
+    if (!identify(&sample))
         return 0;
     void *ring = own_ring();
-    __u64 room = room_for(sample.span);
-    StackRecord *record = bpf_ringbuf_reserve(ring, sizeof *record + room + COPY_PAGE, 0);
-    if (!record) {
-        __sync_fetch_and_add(&lost, 1);
+    if (!plan_sample(&sample, interrupted->period, bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA)))
         return 0;
-    }
-    bool in_kernel = (__s64)interrupted->saved[SAVED_PC] < 0;
-    fill_header(record, &sample, room,
-                in_kernel ? bpf_get_stack(interrupted, record->kernel, sizeof record->kernel, 0)
-                          : 0);
-    copy_stack(record, &sample, room);
-    bpf_ringbuf_submit(record, sample.submit_flags);
-    measure_cost(&sample);
+    if (send(interrupted, ring, &sample))
+        measure_cost(&sample);
+    else
+        __sync_fetch_and_add(&lost, 1);
     return 0;
 }

@@ -10,8 +10,10 @@
 #include "source/perf/streams.h"
 #include "source/perf/wall.h"
 
-// Rings wake us when they fill; this is for those that fill slowly.
-#define LONGEST_WAIT (50 * MILLISECOND)
+// Rings wake us when they fill; these are for those that fill slowly. Each wake-up finds the caches
+// cold, but a walk that goes wrong may teach us something, and JIT code is best read soon.
+#define SETTLED_WAIT (250 * MILLISECOND)
+#define UNSETTLED_WAIT (50 * MILLISECOND)
 // Side-band records come in bursts, which need not wake us one by one.
 #define SHORTEST_QUIET MILLISECOND
 #define LONGEST_QUIET (4 * MILLISECOND)
@@ -27,6 +29,7 @@ typedef struct {
     EventSink through_wall;
     bool lost_switches, missed_a_cpu;
     bool begun, paused, stopped;
+    bool settled;  // the last drain had only whole walks that needed no guess or hint
     uint64_t time; // of the last event
     uint64_t next_drain, next_chores;
     uint64_t quiet_time, quiet_until;
@@ -64,8 +67,10 @@ static void handle_task_event(Sampler *sampler, const Ring *ring, Bytes record, 
     if (ring->tag == STREAM_SWITCH_STACKS)
         event->sample.weight = 0;
     const UnwindResult *walk = sink_deliver(sampler->sink, event);
+    sampler->settled &= walk && (walk->end == END_COMPLETE || walk->end == END_KERNEL_ONLY) &&
+                        !(walk->flags & (FRAME_GUESSED | FRAME_BY_POINTER));
     if (walk && !ring->layout)
-        sampler->program->learn(sampler->program, record, walk);
+        sampler->settled &= !sampler->program->learn(sampler->program, record, walk);
     if (event->kind == EVENT_SAMPLE && sampler->wall.counting)
         wall_sampled(&sampler->wall, event);
     if (event->kind == EVENT_FORK)
@@ -111,6 +116,7 @@ static void drain(Sampler *sampler) {
     RingSet *rings = &sampler->streams.rings;
     Wall *wall = &sampler->wall;
     uint64_t now = clock_now();
+    sampler->settled = true;
     ring_set_catch_up(rings);
     if (wall->counting) {
         ring_set_preview(rings, STREAM_SWITCHES, now, foresee_switch, sampler);
@@ -128,7 +134,7 @@ static void drain(Sampler *sampler) {
         wall_start(wall, now);
     sampler->lost_switches = false;
     uint64_t next_look = wall_look(wall, now);
-    sampler->next_drain = MIN(now + LONGEST_WAIT, next_look);
+    sampler->next_drain = MIN(now + (sampler->settled ? SETTLED_WAIT : UNSETTLED_WAIT), next_look);
 }
 
 static Error *start_sampling(Sampler *sampler) {
@@ -260,7 +266,8 @@ Error *sampler_open(const SamplingOptions *options, SampleProgram *program, Sour
     made->live = true;
     TRY(streams_init(&sampler->streams, options, program ? program->fd : -1));
     for (size_t i = 0; program && i < program->rings.count; i++)
-        TRY(streams_add_ring(&sampler->streams, program->rings.items[i], program->ring_size));
+        TRY(streams_add_ring(&sampler->streams, program->rings.items[i], program->ring_size,
+                             program->largest_record));
 
     const SampledEvent *event = &sampler->streams.event;
     made->recording = (Recording){.source = program ? "bpf" : "perf",

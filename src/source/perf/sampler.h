@@ -9,11 +9,11 @@ typedef struct SampleProgram SampleProgram;
 struct SampleProgram {
     int fd;
     VECTOR(int) rings;
-    size_t ring_size;
+    size_t ring_size, largest_record;
     // A weight of 0 marks the stack of a thread that is leaving the CPU.
     DecodedKind (*decode)(Bytes record, DecodedRecord *decoded);
-    // Tells how unwinding the record went.
-    void (*learn)(SampleProgram *program, Bytes record, const UnwindResult *walk);
+    // Tells how unwinding the record went. True if the thread's copies rest on what was learnt.
+    bool (*learn)(SampleProgram *program, Bytes record, const UnwindResult *walk);
     uint64_t (*count_lost)(SampleProgram *program);
     void (*destroy)(SampleProgram *program);
 };

@@ -13,6 +13,7 @@
 
 // A pass finds the threads that began during the one before, from threads not yet covered.
 enum { ATTACH_PASSES = 4, ALL_TASKS = -1 };
+#define ROOMY_RING (8 * MIB)
 
 static Error *watch_ring(Streams *streams, int fd, Ring ring, StreamKind kind) {
     ring.tag = kind;
@@ -23,10 +24,15 @@ static Error *watch_ring(Streams *streams, int fd, Ring ring, StreamKind kind) {
     return NULL;
 }
 
-Error *streams_add_ring(Streams *streams, int fd, size_t size) {
+Error *streams_add_ring(Streams *streams, int fd, size_t size, size_t largest_record) {
     Ring ring;
-    TRY(ring_map_bpf(fd, size, &ring));
+    TRY(ring_map_bpf(fd, size, largest_record, &ring));
     return watch_ring(streams, fd, ring, STREAM_SAMPLES);
+}
+
+// The rest of the ring is for the time that we take to wake.
+static uint32_t wake_mark(size_t ring_size) {
+    return (uint32_t)(ring_size / (ring_size >= ROOMY_RING ? 2 : 4));
 }
 
 static Error *add_cpu(Streams *streams, uint32_t number) {
@@ -38,7 +44,7 @@ static Error *add_cpu(Streams *streams, uint32_t number) {
         // A mapped file must be opened before it is deleted, so any side-band record wakes us.
         struct perf_event_attr attr = perf_dummy_attr();
         attr.watermark = true;
-        attr.wakeup_watermark = kind == STREAM_SIDE_BAND ? 1 : (uint32_t)stream->ring_size / 4;
+        attr.wakeup_watermark = kind == STREAM_SIDE_BAND ? 1 : wake_mark(stream->ring_size);
         int fd = VECTOR_LAST(&streams->cpus).ring_owners[kind] =
             perf_open(&attr, 0, (int)number, 0);
         if (fd < 0)

@@ -53,7 +53,7 @@ MUST_USE Error *streams_init(Streams *streams, const SamplingOptions *options, i
 void streams_deinit(Streams *streams);
 
 // Adds a BPF ring to STREAM_SAMPLES.
-MUST_USE Error *streams_add_ring(Streams *streams, int fd, size_t size);
+MUST_USE Error *streams_add_ring(Streams *streams, int fd, size_t size, size_t largest_record);
 MUST_USE Error *streams_set_sampling(Streams *streams, bool sampling);
 // Takes in the CPUs that have come online. `*missed` says that one of them cannot be sampled.
 MUST_USE Error *streams_follow_cpus(Streams *streams, bool *missed);
