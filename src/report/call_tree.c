@@ -179,15 +179,11 @@ static void builder_deinit(Builder *builder) {
     map_deinit(&builder->process_of_name);
 }
 
-void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion) {
-    call_tree_init_placing(tree, profile, recursion, NULL);
-}
-
-void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
-                            uint32_t *node_of_sample) {
+static void build(CallTree *tree, const Profile *profile, Recursion recursion, uint64_t least,
+                  uint32_t *node_of_sample) {
     call_tree_begin(tree, profile);
     SCOPED(builder_deinit) Builder builder = {.tree = tree, .recursion = recursion};
-    paths_init(&builder.paths, profile);
+    paths_init_pruned(&builder.paths, profile, least);
     builder.first_of_path = NEW_ARRAY(Placement, builder.paths.nodes.count);
     builder.node_of_process = NEW_ARRAY(uint32_t, profile->processes.count);
     VECTOR_RESERVE(&tree->nodes, builder.paths.nodes.count + profile->processes.count);
@@ -205,6 +201,21 @@ void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion re
     for (size_t node = tree->nodes.count; node-- > 1;)
         call_node_add(&nodes[nodes[node].parent], nodes[node].by_state);
     call_tree_end(tree);
+}
+
+void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion) {
+    build(tree, profile, recursion, 0, NULL);
+}
+
+// Folding never leads back above a function's first call, so what is cut could not have.
+void call_tree_init_pruned(CallTree *tree, const Profile *profile, Recursion recursion,
+                           uint64_t least) {
+    build(tree, profile, recursion, least, NULL);
+}
+
+void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
+                            uint32_t *node_of_sample) {
+    build(tree, profile, recursion, 0, node_of_sample);
 }
 
 const char *call_label_name(const Profile *profile, CallLabel label) {

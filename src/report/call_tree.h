@@ -35,7 +35,12 @@ typedef enum { RECURSION_KEPT, RECURSION_FOLDED } Recursion;
 
 // `profile` must outlive the tree.
 void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion);
-// The same, and stores the node that each sample ends in, unless `node_of_sample` is NULL.
+// The same, but quicker: a node that weighs less than `least` may hold its callees' weight as its
+// own.
+void call_tree_init_pruned(CallTree *tree, const Profile *profile, Recursion recursion,
+                           uint64_t least);
+// The same as the first, and stores the node that each sample ends in, unless `node_of_sample` is
+// NULL.
 void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
                             uint32_t *node_of_sample);
 void call_tree_deinit(CallTree *tree);

@@ -44,7 +44,37 @@ bool stack_repeats_nameless_kernel(const Profile *profile, uint32_t stack) {
     return caller && is_nameless_kernel(profile, stack) && is_nameless_kernel(profile, caller);
 }
 
+static uint64_t saturating_add(uint64_t a, uint64_t b) {
+    return a + MIN(b, UINT64_MAX - a);
+}
+
+// By function: no less than the weight of the samples that hold it. Recursion counts many times.
+static uint64_t *bound_weights(const Profile *profile) {
+    uint64_t *of_function = NEW_ARRAY(uint64_t, profile->names.functions.count);
+    SCOPED_FREE uint64_t *of_frame = NEW_ARRAY(uint64_t, profile->frames.count);
+    SCOPED_FREE uint64_t *of_stack = NEW_ARRAY(uint64_t, profile->stacks.count);
+    VECTOR_FOR_EACH(sample, &profile->samples)
+        of_stack[sample->stack] += sample->weight;
+    for (size_t stack = profile->stacks.count; --stack;) {
+        StackNode node = profile->stacks.items[stack];
+        of_stack[node.caller] += of_stack[stack];
+        of_frame[node.frame] = saturating_add(of_frame[node.frame], of_stack[stack]);
+    }
+    for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
+        size_t depth;
+        for (const Call *call = profile_calls(profile, frame, &depth); depth--; call++)
+            of_function[call->function] =
+                saturating_add(of_function[call->function], of_frame[frame]);
+    }
+    return of_function;
+}
+
 void paths_init(Paths *paths, const Profile *profile) {
+    paths_init_pruned(paths, profile, 0);
+}
+
+void paths_init_pruned(Paths *paths, const Profile *profile, uint64_t least) {
+    SCOPED_FREE uint64_t *bounds = least ? bound_weights(profile) : NULL;
     *paths = (Paths){.of_stack = NEW_ARRAY(uint32_t, profile->stacks.count)};
     SCOPED(index_deinit) Index index = {0};
     VECTOR_RESERVE(&paths->nodes, profile->stacks.count);
@@ -53,15 +83,18 @@ void paths_init(Paths *paths, const Profile *profile) {
     VECTOR_EXTEND_TO(&index.first_callee, 1);
     for (size_t stack = 1; stack < profile->stacks.count; stack++) {
         StackNode node = profile->stacks.items[stack];
+        uint32_t path = paths->of_stack[stack] = paths->of_stack[node.caller];
+        if (paths->nodes.items[path].is_light)
+            continue;
         size_t depth;
         const Call *calls = profile_calls(profile, node.frame, &depth);
-        uint32_t path = paths->of_stack[node.caller];
         if (depth == 1 && calls->function == paths->nodes.items[path].function &&
             stack_repeats_nameless_kernel(profile, stack))
-            depth = 0;
-        for (size_t level = depth; level-- > 0;) {
+            continue;
+        for (size_t level = depth; level-- > 0 && !paths->nodes.items[path].is_light;) {
             path = extend(paths, &index, path, calls[level].function);
             paths->nodes.items[path].inlined &= level + 1 < depth;
+            paths->nodes.items[path].is_light = bounds && bounds[calls[level].function] < least;
         }
         paths->of_stack[stack] = path;
     }

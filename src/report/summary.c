@@ -113,14 +113,19 @@ static void print_lines(const Screen *screen, const CallTree *tree, const Lines 
     }
 }
 
-// The functions with the most self weight, heaviest first; 0 after the last.
-static void find_hottest(const CallTree *tree, CallNode hottest[HOT_FUNCTIONS]) {
-    size_t functions = tree->profile->names.functions.count;
-    SCOPED_FREE uint64_t *self = NEW_ARRAY(uint64_t, functions);
-    VECTOR_FOR_EACH(node, &tree->nodes) {
-        if (node->label.kind == CALL_FUNCTION)
-            self[node->label.id] += node->self;
+static uint64_t *self_by_function(const Profile *profile) {
+    uint64_t *self = NEW_ARRAY(uint64_t, profile->names.functions.count);
+    VECTOR_FOR_EACH(sample, &profile->samples) {
+        size_t depth;
+        uint32_t frame = profile->stacks.items[sample->stack].frame;
+        if (sample->stack)
+            self[profile_calls(profile, frame, &depth)->function] += sample->weight;
     }
+    return self;
+}
+
+// The functions with the most self weight, heaviest first; 0 after the last.
+static void take_hottest(uint64_t *self, size_t functions, CallNode hottest[HOT_FUNCTIONS]) {
     for (size_t rank = 0; rank < HOT_FUNCTIONS; rank++) {
         uint32_t best = 0;
         for (uint32_t function = 1; function < functions; function++)
@@ -147,8 +152,12 @@ static bool lines_explain(const CallTree *tree, const Lines *lines, const CallNo
     return true;
 }
 
+static uint64_t least_shown(const Profile *profile) {
+    return MAX(profile_total_weight(profile) / 100, 1);
+}
+
 static void choose_lines(const CallTree *tree, size_t budget, Lines *lines) {
-    uint64_t least = MAX(tree->nodes.items[0].total / 100, 1);
+    uint64_t least = least_shown(tree->profile);
     uint64_t too_low = 0;
     for (; !lay_out(tree, least, budget, lines); least += least / 8 + 1)
         too_low = least;
@@ -158,7 +167,7 @@ static void choose_lines(const CallTree *tree, size_t budget, Lines *lines) {
 }
 
 // Every wait ends in the scheduler, which says nothing. The function that entered the kernel does.
-static void lift_waits_out_of_kernel(CallTree *tree) {
+static void lift_waits_out_of_kernel(CallTree *tree, uint64_t *self) {
     CallNode *nodes = tree->nodes.items;
     SCOPED_FREE bool *has_user_code = NEW_ARRAY(bool, tree->nodes.count);
     for (size_t index = 1; index < tree->nodes.count; index++) {
@@ -172,6 +181,8 @@ static void lift_waits_out_of_kernel(CallTree *tree) {
         uint64_t waited = node->total - node->by_state[STATE_RUNNING];
         nodes[node->parent].self += waited;
         node->self -= waited;
+        self[nodes[node->parent].label.id] += waited;
+        self[node->label.id] -= waited;
         node->total -= waited;
         node->by_state[STATE_RUNNABLE] = node->by_state[STATE_BLOCKED] = 0;
     }
@@ -180,16 +191,18 @@ static void lift_waits_out_of_kernel(CallTree *tree) {
 
 static void print_tree(const Screen *screen, const Profile *profile) {
     SCOPED(call_tree_deinit) CallTree tree;
-    call_tree_init(&tree, profile, RECURSION_FOLDED);
-    if (profile->recording.wall)
-        lift_waits_out_of_kernel(&tree);
+    bool wall = profile->recording.wall;
+    call_tree_init_pruned(&tree, profile, RECURSION_FOLDED, wall ? 0 : least_shown(profile));
+    SCOPED_FREE uint64_t *self = self_by_function(profile);
+    if (wall)
+        lift_waits_out_of_kernel(&tree, self);
     size_t budget =
         screen->height ? MAX(screen->height, LEAST_LINES + OTHER_LINES) - OTHER_LINES : MOST_LINES;
     budget = MIN(budget, MOST_LINES);
     SCOPED_VECTOR Lines lines = {0};
     choose_lines(&tree, budget, &lines);
     CallNode hottest[HOT_FUNCTIONS];
-    find_hottest(&tree, hottest);
+    take_hottest(self, profile->names.functions.count, hottest);
     bool explained = lines_explain(&tree, &lines, hottest);
     if (!explained)
         choose_lines(&tree, budget - HOT_FUNCTIONS, &lines);
