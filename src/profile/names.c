@@ -23,7 +23,8 @@ void names_deinit(Names *names) {
     VECTOR_FREE(&names->calls);
     VECTOR_FREE(&names->of_frame);
     VECTOR_FREE(&names->origin_of_module);
-    map_deinit(&names->function_index);
+    VECTOR_FREE(&names->first_function_of_text);
+    map_deinit(&names->later_functions);
 }
 
 static bool function_matches(const void *context, uint64_t id) {
@@ -33,21 +34,29 @@ static bool function_matches(const void *context, uint64_t id) {
            known->file == wanted->function->file;
 }
 
-static uint64_t *function_slot(Names *names, const Function *function) {
+// The equal function that is indexed already, or else `id`, which now is. Most names have only one
+// function, which then needs no hashing.
+static uint32_t index_function(Names *names, const Function *function, uint32_t id) {
+    WantedFunction wanted = {names, function};
+    VECTOR_EXTEND_TO(&names->first_function_of_text, (size_t)function->name + 1);
+    uint32_t *first = &names->first_function_of_text.items[function->name];
+    if (!*first)
+        return *first = id;
+    if (function_matches(&wanted, *first))
+        return *first;
     uint64_t hash = hash_pair(pair_key(function->name, function->module), function->file);
-    return map_at_hashed(&names->function_index, hash, function_matches,
-                         &(WantedFunction){names, function});
+    uint64_t *later = map_at_hashed(&names->later_functions, hash, function_matches, &wanted);
+    return (uint32_t)(*later = *later ?: id);
 }
 
 uint32_t names_intern_function(Names *names, Function function) {
     for (size_t *next = &names->functions_indexed; *next < names->functions.count; ++*next)
-        *function_slot(names, &names->functions.items[*next]) = *next;
-    uint64_t *id = function_slot(names, &function);
-    if (!*id) {
-        *id = VECTOR_PUSH(&names->functions, function);
-        names->functions_indexed++;
-    }
-    return (uint32_t)*id;
+        index_function(names, &names->functions.items[*next], (uint32_t)*next);
+    VECTOR_RESERVE(&names->functions, 1);
+    uint32_t id = index_function(names, &function, (uint32_t)names->functions.count);
+    if (id == names->functions.count)
+        names->functions_indexed = VECTOR_PUSH(&names->functions, function) + 1;
+    return id;
 }
 
 uint32_t names_intern_nameless(Names *names, uint32_t module, const char *path, uint64_t start) {

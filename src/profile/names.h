@@ -31,7 +31,8 @@ typedef struct {
     VECTOR(Call) calls;
     VECTOR(CallRange) of_frame; // by frame; may be shorter than the frames until names are complete
     U32Vector origin_of_module; // where a module's names came from, or why there are none
-    Map function_index;
+    U32Vector first_function_of_text;
+    Map later_functions;
     size_t functions_indexed;
 } Names;
 

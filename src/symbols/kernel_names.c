@@ -17,8 +17,9 @@
 
 #define LIVE_LIST "/proc/kallsyms"
 #define MAX_LIST (512 * MIB)
-// Enough of the list to reach _text, which per-CPU variables may precede.
-#define LIST_HEAD (48 * KIB)
+// Enough of the list to reach _text, without and with the per-CPU variables that may precede it.
+#define SHORT_HEAD KIB
+#define LONG_HEAD (48 * KIB)
 #define REREAD_AFTER (5 * SECOND)
 
 typedef struct Announcement {
@@ -102,7 +103,9 @@ static bool use_running_kernel(KernelNames *names, const char *running_release) 
     if (!kernel->is_running && (has_ids ? !build_id_matches(&kernel->build_id, &running)
                                         : strcmp(kernel->release, running_release) != 0))
         return false;
-    read_list(names, LIVE_LIST, LIST_HEAD);
+    read_list(names, LIVE_LIST, SHORT_HEAD);
+    if (!anchor_list(names))
+        read_list(names, LIVE_LIST, LONG_HEAD);
     bool anchored = anchor_list(names);
     if (anchored)
         names->lookup = kernel_lookup_create();

@@ -130,15 +130,29 @@ static Stub find_aarch64(const Section *section, uint64_t address) {
     return (Stub){0};
 }
 
+// The lazy relocations come in the order of their slots, with most linkers.
+static const uint8_t *guess_lazy_relocation(const Object *object, uint64_t slot) {
+    Bytes table = relocations_of(object, true);
+    size_t size = relocation_size(object);
+    uint64_t number = (slot - read_relocation(object, table).slot) / (object->is_64_bit ? 8 : 4);
+    Bytes row = bytes_slice(table, MIN(number, table.size) * size, size);
+    return row.size && read_relocation(object, row).slot == slot ? row.data : NULL;
+}
+
+static const uint8_t *find_relocation(Plt *plt, const Object *object, uint64_t slot) {
+    const uint8_t *row = guess_lazy_relocation(object, slot);
+    // The others' table first, as it is then the likelier.
+    for (; !row && !(row = map_get_pointer(&plt->relocations, slot)) && plt->indexed_tables < 2;
+         plt->indexed_tables++)
+        index_relocations(plt, object, relocations_of(object, plt->indexed_tables));
+    return row;
+}
+
 static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTable *own,
                                 uint64_t slot) {
-    if (!plt->is_indexed) {
-        plt->is_indexed = true;
+    if (!plt->symbols.object)
         plt->symbols = elf_symbols_of(object, SHT_DYNSYM);
-        index_relocations(plt, object, relocations_of(object, false));
-        index_relocations(plt, object, relocations_of(object, true));
-    }
-    const uint8_t *row = map_get_pointer(&plt->relocations, slot);
+    const uint8_t *row = find_relocation(plt, object, slot);
     if (!row)
         return NULL;
     Relocation relocation = read_relocation(object, (Bytes){row, relocation_size(object)});

@@ -8,7 +8,7 @@
 typedef struct {
     ElfSymbols symbols;
     Map relocations; // by the address of the slot that they fill
-    bool is_indexed;
+    unsigned indexed_tables;
 } Plt;
 
 void plt_deinit(Plt *plt);

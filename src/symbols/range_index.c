@@ -1,6 +1,6 @@
 #include "symbols/range_index.h"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW = 48 };
+enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS, FEW = 48 };
 
 static void insertion_sort(Range *ranges, size_t count) {
     for (size_t next = 1; next < count; next++) {
