@@ -121,12 +121,9 @@ static const struct {
     const char *title;
     Error *(*check)(void);
 } abilities[] = {
-    {"time in the kernel", check_kernel_frames},
-    {"names in the kernel", check_kernel_names},
-    {"-a", check_whole_cpus},
-    {"hardware events", check_hardware_events},
-    {"tracepoints", check_tracepoints},
-    {"tracing running programs", check_tracing},
+    {"time in the kernel", check_kernel_frames}, {"names in the kernel", check_kernel_names},
+    {"the whole system", check_whole_cpus},      {"hardware events", check_hardware_events},
+    {"tracepoints", check_tracepoints},          {"tracing running programs", check_tracing},
 };
 
 Error *doctor_examine(Finder *finder, FILE *out) {

@@ -14,7 +14,7 @@ from processes import let_work, status_field, threads_of, wait_until
 from puppets import Puppet, Recorder, own_cgroup
 
 HABITS = ["short_waits", "ignored_signals", "handled_signals", "large_writes", "large_reads",
-          "late_writes", "large_forks", "job_control"]
+          "late_writes", "filtered_writes", "large_forks", "job_control"]
 WIDTHS = pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["64", "32"])
 
 
@@ -211,7 +211,7 @@ def test_time_in_a_write_is_sampled_without_a_stop(trace, build):
     assert {stack[1] for stack in writer} == {"_start"}
 
 
-def test_suspended_spoor_holds_up_no_writer(build, start, attach):
+def test_suspended_spoor_holds_up_no_thread(build, start, attach):
     target = start(build("undisturbed.c"), "endurance", stdin=subprocess.PIPE,
                    stdout=subprocess.PIPE)
     assert target.stdout.readline() == b"ready\n"
@@ -219,10 +219,10 @@ def test_suspended_spoor_holds_up_no_writer(build, start, attach):
     let_work(target.pid, 0.1)
     recorder.send_signal(signal.SIGTSTP)
     os.waitpid(recorder.pid, os.WUNTRACED)
-    writer = sorted(threads_of(target.pid))[1]
-    before = int(status_field(writer, "voluntary_ctxt_switches"))
     try:
-        wait_until(lambda: int(status_field(writer, "voluntary_ctxt_switches")) > before + 100)
+        for tid in set(threads_of(target.pid)) - {target.pid}:
+            goal = int(status_field(tid, "voluntary_ctxt_switches")) + 100
+            wait_until(lambda: int(status_field(tid, "voluntary_ctxt_switches")) > goal)
     finally:
         recorder.kill()  # or the target could not be waited for
 

@@ -1,6 +1,8 @@
 // Does what a tracer is apt to disturb, and exits with 1 on the first thing that it should not see.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -184,6 +186,19 @@ static void late_writes(void) {
     large_writes();
 }
 
+// Under a filter that, like a service manager's, kills for a call that it does not know.
+static void filtered_writes(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 1000, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0);
+    large_writes();
+}
+
 static void large_reads(void) {
     int zeros = open("/dev/zero", O_RDONLY);
     int noise = open("/dev/urandom", O_RDONLY);
@@ -290,7 +305,7 @@ int main(int argc, char **argv) {
     } cases[] = {CASE(short_waits),  CASE(ignored_signals), CASE(handled_signals),
                  CASE(large_writes), CASE(large_reads),     CASE(large_forks),
                  CASE(job_control),  CASE(long_wait),       CASE(late_writes),
-                 CASE(endurance)};
+                 CASE(endurance),    CASE(filtered_writes)};
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();

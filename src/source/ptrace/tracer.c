@@ -166,6 +166,8 @@ static void on_call(Tracer *tracer, Tracee *thread, const Stop *stop, const Stop
         if (entering && thread->watch.fragile && !mender_is_busy(&thread->mender))
             stopped_postpone(stopped);
         stop_request(PTRACE_INTERRUPT, thread->tid, 0);
+    } else if (entering && tracer->withdrawing) {
+        thread->mender.phase = MEND_NONE; // a repeated call can end without us
     }
     thread->event_pc = thread->interrupted || entering ? 0 : registers_pc(&stopped->registers);
     run_on(tracer, thread, 0);
@@ -235,8 +237,8 @@ void tracer_withdraw(Tracer *tracer, bool all) {
     tracer->withdrawing = true;
     VECTOR_FOR_EACH(each, &tracer->threads) {
         Tracee *thread = *each;
-        if (thread->watch.on && (all || !thread->watch.in_call) && !thread->job_stopped &&
-            !mender_is_busy(&thread->mender))
+        bool is_due = mender_is_busy(&thread->mender) && !thread->watch.in_call;
+        if (thread->watch.on && (all || !thread->watch.in_call) && !thread->job_stopped && !is_due)
             thread->interrupted = stop_request(PTRACE_INTERRUPT, thread->tid, 0);
     }
 }
