@@ -13,6 +13,7 @@ all:
 
 # Profiles a small program, built as programs ship, and prints its call tree.
 demo: all
+	@scripts/install-packages demo
 	$(CC) -O2 -fomit-frame-pointer -o build/word_count examples/word_count.c
 	build/spoor record -o build/demo.spoor -- build/word_count
 	@build/spoor export build/demo.spoor -o build/demo.html
@@ -21,7 +22,7 @@ demo: all
 # The viewer's lints and browser tests. Building spoor needs none of it.
 node_modules: package-lock.json
 	@command -v npm >/dev/null || scripts/install-packages node
-	@npm ci --silent --ignore-scripts --no-audit --no-fund
+	@npm ci --loglevel=error --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 # The same tree with the tests' programs, and warnings as errors.
