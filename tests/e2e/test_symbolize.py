@@ -46,6 +46,15 @@ def test_c_agrees_with_llvm(build, compiler, flags):
     assert_agrees_with_llvm(program, addresses_in(program, "outer", "unlikely", "main"))
 
 
+def test_an_inline_function_has_the_lines_of_the_copy_that_was_linked(scratch):
+    for name in ("FIRST", "SECOND"):
+        run("g++", "-g", "-O2", f"-D{name}", "-c", PROGRAMS / "two_copies.cpp", "-o", scratch / name)
+    program = scratch / "program"
+    run("g++", "-fuse-ld=bfd", scratch / "FIRST", scratch / "SECOND", "-o", program)
+    chains = symbolize(program, addresses_in(program, "_Z6sharedi"))
+    assert {chain[0][2] // 1000 for chain in chains} == {1}
+
+
 def test_libc_agrees_with_llvm():
     """llvm-symbolizer doubles a relative folder, and shows glibc's internal linkage names."""
     def comparable(chain):

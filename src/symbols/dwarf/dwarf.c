@@ -100,8 +100,12 @@ static bool find_unit(DwarfReader *reader, uint64_t address, uint64_t *offset) {
         read_other_units(reader);
         range = range_index_find(&reader->ranges, address);
     }
-    if (range)
-        *offset = reader->offsets.items[range->value];
+    // Each unit that had a copy of an inline function may claim the code of the one that the linker
+    // kept, which is the first.
+    *offset = UINT64_MAX;
+    for (const Range *each = range; each && each->start == range->start;
+         each = range_index_next(&reader->ranges, each, address))
+        *offset = MIN(*offset, reader->offsets.items[each->value]);
     return range;
 }
 
@@ -112,9 +116,11 @@ void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
     bool any = false;
     uint64_t last = 0;
     VECTOR_FOR_EACH(address, addresses) {
-        uint64_t offset = 0;
-        any |= find_unit(reader, address->start, &offset);
-        last = MAX(last, offset);
+        uint64_t offset;
+        if (find_unit(reader, address->start, &offset)) {
+            any = true;
+            last = MAX(last, offset);
+        }
     }
     if (!any)
         return;
