@@ -11,6 +11,8 @@
 enum { SETTLED = 8, FILES_REMEMBERED = 16 };
 // Readings are this many times their own cost apart: routinely, and when a walk has lost its way.
 enum { ROUTINE_SPACING = 400, SUSPECT_SPACING = 10 };
+// Of a few hundred mappings.
+#define CHEAP_READING (250 * MICROSECOND)
 
 void code_maps_deinit(CodeMaps *maps) {
     proc_maps_deinit(&maps->known);
@@ -68,7 +70,9 @@ static bool adopt_fresh(CodeMaps *maps, const EventSink *sink) {
 
 void code_maps_capture(CodeMaps *maps) {
     maps->has_fresh = false;
-    if (maps->unchanged < SETTLED)
+    bool is_affordable = maps->read_cost < CHEAP_READING ||
+                         clock_now() - maps->read_time >= maps->read_cost * SUSPECT_SPACING;
+    if (maps->unchanged < SETTLED && is_affordable)
         read_fresh(maps);
 }
 

@@ -1,7 +1,8 @@
 // Keeps the tracker's view of a process's code true, although ptrace reports no mappings.
 //
 // While a process is loading code, its maps are read with every sample, before the thread runs on.
-// Once they have settled, each walk is only checked against the files that it passed through.
+// Once they have settled, or grown dear to read, each walk is only checked against the files that
+// it passed through.
 #pragma once
 
 #include "process/procfs.h"
