@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
 .PHONY: all demo checked sanitized test aarch64 test-vm lint fuzz bench install clean \
-	test-package deb static
+	test-steps test-package deb static
 
 all:
 	@scripts/install-packages build
@@ -51,6 +51,10 @@ aarch64:
 test-vm: checked aarch64
 	@scripts/unpack-debian build/vm/x86_64 amd64 linux-image-amd64 busybox-static
 	$(PYTHON) -m pytest $(or $(TESTS),tests/vm)
+
+# Single-steps programs in the aarch64 guest, which takes minutes.
+test-steps:
+	SPOOR_ALL_STEPS=1 $(MAKE) test-vm TESTS=tests/vm/test_unwinding_on_aarch64.py
 
 # Apart from `test`, as each of these builds the tree again.
 test-package:

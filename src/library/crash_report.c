@@ -13,6 +13,7 @@
 #include "library/capture/own_registers.h"
 #include "library/heapless_trace.h"
 #include "library/own_trace.h"
+#include "library/trace_text.h"
 
 #define CHILD_STACK (8 * MIB)
 

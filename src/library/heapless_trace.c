@@ -8,7 +8,7 @@
 #include "base/cursor.h"
 #include "library/capture/loaded.h"
 #include "library/capture/raw_file.h"
-#include "library/trace.h"
+#include "library/trace_text.h"
 #include "symbols/demangle.h"
 
 enum { FRAMES_SHOWN = 128 };

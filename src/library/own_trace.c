@@ -90,7 +90,7 @@ static Error *resolve(spoor_unwinder *unwinder, void *context) {
         Loaded object;
         FullRule rule;
         loaded_find(pc - !is_interrupted, &object);
-        bool was_planted = loaded_rule(&object, pc - !is_interrupted, &rule) && rule.was_not_called;
+        bool was_planted = loaded_rule(&object, pc, is_interrupted, &rule) && rule.was_not_called;
         bool is_caller = !is_interrupted && !was_planted;
         unwinder->walk.frames[index] =
             (UnwindFrame){pc - is_caller, .flags = is_caller ? FRAME_IS_CALLER : 0};

@@ -133,7 +133,8 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
     if (is_moved_text(tracker, process, map))
         return;
     need_jit_names(tracker, process);
-    place(process, (Region){{map->start, map->end}, .time = time});
+    bool is_detour = text_starts_with(map->path, "[uprobes");
+    place(process, (Region){{map->start, map->end, .is_detour = is_detour}, .time = time});
 }
 
 void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map, uint64_t time) {

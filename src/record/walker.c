@@ -1,6 +1,6 @@
 #include "record/walker.h"
 
-#include <string.h>
+#include "unwind/cpu.h"
 
 void walker_init(Walker *walker, size_t frame_limit, bool stitches) {
     *walker = (Walker){memory_allocate(1, unwind_cache_size()),
@@ -21,15 +21,15 @@ static void set_empty(UnwindResult *walk) {
 // The kernel announces an exec only a moment after it has replaced the memory. Until then the signs
 // are a stack that cannot be read, and the system call as C libraries make it.
 static bool is_in_unannounced_exec(const TrackedProcess *process, const SampleEvent *event) {
-    static const uint8_t call[] = {0xb8, 59, 0, 0, 0, 0x0f, 0x05}; // mov $execve, %eax; syscall
-    if (event->stack.bytes.size || event->registers->arch != ARCH_X86_64)
+    if (event->stack.bytes.size || event->registers->arch == ARCH_UNKNOWN)
         return false;
-    uint64_t start = registers_pc(event->registers) - sizeof call;
+    Bytes call = cpu_of(event->registers->arch)->exec_call;
+    uint64_t start = registers_pc(event->registers) - call.size;
     const Region *region = address_space_find(&process->space, start);
     if (!region || !region->binary || !region->binary->object)
         return false;
     Bytes code = object_bytes_at(region->binary->object, start - region->code.bias);
-    return code.size >= sizeof call && memcmp(code.data, call, sizeof call) == 0;
+    return call.size && code_starts_with(code, call);
 }
 
 static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThread *thread,

@@ -16,6 +16,7 @@ typedef struct {
     RuleRow initial;
     RuleRow remembered[REMEMBERED_LIMIT];
     unsigned remembered_count;
+    uint64_t described;
 } Machine;
 
 static ValueRule value_rule(Machine *machine, ValueKind kind, uint64_t operand) {
@@ -26,8 +27,10 @@ static ValueRule value_rule(Machine *machine, ValueKind kind, uint64_t operand) 
 
 // Vector and other registers play no part in finding a caller.
 static void set_rule(Machine *machine, uint64_t number, ValueKind kind, uint64_t operand) {
-    if (number < REGISTER_COUNT)
+    if (number < REGISTER_COUNT) {
         machine->row->registers[number] = value_rule(machine, kind, operand);
+        machine->described |= UINT64_C(1) << number;
+    }
 }
 
 static void restore_rule(Machine *machine, uint64_t number) {
@@ -187,8 +190,12 @@ bool cfi_rule_at(const Fde *fde, uint64_t address, FullRule *rule) {
     machine.row = &rule->row;
     machine.initial = rule->row;
     machine.remembered_count = 0;
+    machine.described = 0;
     if (!run(&machine, fde->initial_instructions, address))
         return false;
     machine.initial = rule->row;
-    return run(&machine, fde->instructions, address);
+    machine.described = 0;
+    bool is_sound = run(&machine, fde->instructions, address);
+    rule->described = machine.described;
+    return is_sound;
 }

@@ -8,6 +8,11 @@ void code_init(Code *code, const UnwindTarget *target, const CodeRegion *region,
     code->window = (Bytes){0};
 }
 
+void code_init_whole(Code *code, const UnwindTables *tables) {
+    code->whole = (CodeRegion){0, UINT64_MAX, .tables = tables};
+    code_init(code, NULL, &code->whole, tables->arch);
+}
+
 static Bytes read_window(Code *code, uint64_t address) {
     const CodeRegion *region = code->region;
     const UnwindTarget *target = code->target;

@@ -6,6 +6,7 @@
 typedef struct {
     const UnwindTarget *target;
     const CodeRegion *region;
+    CodeRegion whole; // for code_init_whole
     Arch arch;
     // What was read last. It may point into `copy`, so a Code that was used is not to be copied.
     uint64_t window_start;
@@ -14,6 +15,8 @@ typedef struct {
 } Code;
 
 void code_init(Code *code, const UnwindTarget *target, const CodeRegion *region, Arch arch);
+// For a binary on its own, at the addresses of its tables. code_call_before needs a target.
+void code_init_whole(Code *code, const UnwindTables *tables);
 // The bytes at a run-time address: enough for an instruction, unless the region ends sooner.
 Bytes code_bytes(Code *code, uint64_t address);
 Instruction code_decode(Code *code, uint64_t address);

@@ -15,6 +15,7 @@ typedef struct {
     const char *call_sizes; // likeliest first
     // A system call whose result is tested at once, as clone's is; and the number of exit.
     Bytes clone_marks[2], exit_marks[2];
+    Bytes exec_call; // execve as C libraries make it, up to where it returns to; or nothing
 } Cpu;
 
 extern const Cpu cpu_x86_64, cpu_i386, cpu_aarch64;
@@ -24,7 +25,13 @@ static inline const Cpu *cpu_of(Arch arch) {
     return arch == ARCH_X86_64 ? &cpu_x86_64 : arch == ARCH_I386 ? &cpu_i386 : &cpu_aarch64;
 }
 
-// For the CPUs' own files.
+// The rule at a function's first instruction, and all through a leaf that keeps no frame.
+static inline CompactRule entry_rule(Arch arch) {
+    int pushed = cpu_of(arch)->link_register == NO_REGISTER ? arch_info(arch)->word_size : 0;
+    return (CompactRule){RULE_FROM_SP, (unsigned)pushed, (int16_t)-pushed};
+}
+
+// For code that is known by its bytes.
 
 #define MARK(literal)                                                                              \
     { (const uint8_t *)(literal), sizeof(literal) - 1 }

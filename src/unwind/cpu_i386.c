@@ -1,9 +1,10 @@
 #include "unwind/cpu.h"
 
 // mov $SYS_rt_sigreturn, %eax; int $0x80
-#define RT_SIGNAL_RETURN CODE("\xb8\xad\x00\x00\x00\xcd\x80")
+#define RT_SIGNAL_CALL CODE("\xb8\xad\x00\x00\x00\xcd\x80")
 // pop %eax; mov $SYS_sigreturn, %eax; int $0x80
-#define SIGNAL_RETURN CODE("\x58\xb8\x77\x00\x00\x00\xcd\x80")
+#define POP "\x58"
+#define SIGNAL_CALL "\xb8\x77\x00\x00\x00\xcd\x80"
 // The end of glibc's makecontext: lea (%esp,%ebx,4), %esp
 #define CONTEXT_RETURN CODE("\x8d\x24\x9c")
 
@@ -15,19 +16,29 @@ static const uint8_t sigcontext[] = {I386_EDI,    I386_ESI,    I386_EBP, I386_ES
                                      I386_EBX,    I386_EDX,    I386_ECX, I386_EAX,
                                      NO_REGISTER, NO_REGISTER, I386_EIP};
 
+// Whether `address` is in the two instructions of a trampoline's system call.
+static bool is_in_call(const UnwindTables *tables, uint64_t address, Bytes call) {
+    enum { MOVE_SIZE = 5 };
+    return code_is_at(tables, address, call) || code_is_at(tables, address - MOVE_SIZE, call);
+}
+
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
-    Bytes code = tables_bytes_at(tables, address);
-    if (!code.size)
-        return false;
-    Bytes next = bytes_slice(code, 1, code.size - 1);
-    if (code_starts_with(next, RT_SIGNAL_RETURN) || code_starts_with(code, RT_SIGNAL_RETURN))
-        *rule = signal_frame_rule(ARCH_I386, RT_FRAME_REGISTERS, sigcontext, COUNT_OF(sigcontext));
-    else if (code_starts_with(next, SIGNAL_RETURN) || code_starts_with(code, SIGNAL_RETURN))
-        *rule = signal_frame_rule(ARCH_I386, FRAME_REGISTERS, sigcontext, COUNT_OF(sigcontext));
-    else if (code_starts_with(next, CONTEXT_RETURN))
+    int32_t registers;
+    if (code_is_at(tables, address + 1, CONTEXT_RETURN)) {
         *rule = context_root_rule();
+        return true;
+    }
+    if (code_is_at(tables, address + 1, RT_SIGNAL_CALL) ||
+        is_in_call(tables, address, RT_SIGNAL_CALL))
+        registers = RT_FRAME_REGISTERS;
+    else if (code_is_at(tables, address + 1, CODE(POP SIGNAL_CALL)) ||
+             code_is_at(tables, address, CODE(POP SIGNAL_CALL)))
+        registers = FRAME_REGISTERS;
+    else if (is_in_call(tables, address, CODE(SIGNAL_CALL)))
+        registers = FRAME_REGISTERS - 4;
     else
         return false;
+    *rule = signal_frame_rule(ARCH_I386, registers, sigcontext, COUNT_OF(sigcontext));
     return true;
 }
 

@@ -46,4 +46,5 @@ const Cpu cpu_x86_64 = {
     .call_sizes = "\5\2\3\6\7\4",
     .clone_marks = {MARK("\x0f\x05\x85\xc0"), MARK("\x0f\x05\x48\x85\xc0")},
     .exit_marks = {MARK("\xb0\x3c"), MARK("\x3c\x00\x00\x00")},
+    .exec_call = MARK("\xb8\x3b\x00\x00\x00\x0f\x05"), // mov $59, %eax; syscall
 };

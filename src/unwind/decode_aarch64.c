@@ -59,7 +59,11 @@ static void describe_data(uint32_t word, Instruction *out) {
             out->fp = (Move){MOVE_ADDRESS, amount};
         }
     } else if ((word & 0xbfe00000) == 0x8b200000 || (word & 0xff800000) == 0x92000000) {
-        out->sp_change = to == SP ? SP_LOSE : SP_ADD; // add or sub of a register; and
+        out->sp_change = to == SP ? SP_LOSE : SP_ADD;      // add or sub of a register; and
+    } else if ((word & 0x1f00001f) == (0x10000000 | LR)) { // adr
+        out->link.kind = MOVE_LOSE;
+    } else if ((word & 0x7ffc001f) == 0x7100001f) { // cmp
+        out->compared = (uint8_t)field(word, 10, 8);
     } else if (from == SP) {
         describe_transfer(word, out);
     }
@@ -79,6 +83,7 @@ Instruction decode_aarch64(Bytes code) {
     } else if (word >> 24 == 0x54 || (word & 0x7c000000) == 0x34000000) { // b.cond, cbz, tbz
         out.flow = FLOW_BRANCH;
         out.distance = 4 * (int64_t)signed_field(word, 5, field(word, 25, 1) ? 14 : 19);
+        out.if_equal = (word & 0xff00000f) == 0x54000000;
     } else if ((word & 0xfe9f0000) == 0xd61f0000) { // br, blr, ret, and their signed forms
         unsigned kind = field(word, 21, 2);
         unsigned number = field(word, 5, 5);

@@ -192,6 +192,8 @@ static void describe(const Fields *fields, Instruction *out) {
             out->sp_before = (int32_t)(fields->immediate * (int64_t)(fields->reg == ADD ? 1 : -1));
         else if (writes_sp && fields->reg != COMPARE)
             out->sp_change = SP_LOSE;
+        else if (fields->reg == COMPARE && !fields->is_memory && fields->opcode == 0x83)
+            out->compared = (uint8_t)fields->immediate;
         break;
     case 0x01: // add, and, sub
     case 0x21:
@@ -266,6 +268,7 @@ static Instruction decode(Bytes bytes, int word_size) {
         instruction.flow = FLOW_BRANCH;
     else if (fields.map == MAP_0F && fields.opcode == 0x1f)
         instruction.flow = FLOW_PADDING;
+    instruction.if_equal = instruction.flow == FLOW_BRANCH && fields.opcode % 16 == 4;
     return instruction;
 }
 

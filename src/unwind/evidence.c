@@ -4,15 +4,6 @@
 #include "base/map.h"
 #include "unwind/fde.h"
 
-void search_init(Search *search, Walk *walk) {
-    search->walk = walk;
-    search->frame = *walk_frame(walk);
-    search->is_caller = search->frame.flags & FRAME_IS_CALLER;
-    search->tables = walk_tables(walk, walk->region);
-    search->ran_out = false;
-    code_init(&search->code, walk->target, walk->region, walk->sampled->arch);
-}
-
 // What a trace found, in the shape of a rule so that the cache can keep it.
 typedef struct {
     CompactRule rule;
@@ -49,16 +40,18 @@ static uint64_t key_of_trace(Search *search) {
     return hash_pair(key ^ first, cursor_u64(&cursor));
 }
 
-bool evidence_rule(Search *search, CompactRule *rule, Certainty *certainty) {
+bool evidence_rule(Search *search, bool into_switch, CompactRule *rule, Certainty *certainty) {
     uint64_t pc = frame_pc(&search->frame);
     if (!search->code.region)
         return false;
     Finding finding;
-    uint64_t key = key_of_trace(search);
+    unsigned how =
+        (search->is_caller ? TRACE_AFTER_CALL : 0) | (into_switch ? TRACE_INTO_SWITCH : 0);
+    uint64_t key = key_of_trace(search) + how;
     if (!recall(search, key, &finding)) {
         if (!code_bytes(&search->code, pc).size)
             return false;
-        finding.verdict = trace_to_return(&search->code, pc, search->is_caller, &finding.rule);
+        finding.verdict = trace_to_return(&search->code, pc, how, &finding.rule);
         remember(search, key, finding);
     }
     *rule = finding.rule;
@@ -77,18 +70,16 @@ static Finding trace_callee(Search *search, uint64_t entry) {
     if (recall(search, key, &finding))
         return finding;
     Code code;
-    uint32_t depth = 0;
     code_init(&code, search->walk->target, region, search->code.arch);
     Fde fde;
     uint64_t bias = search->code.region->bias;
     if (fde_find(search->tables, search->frame.address - bias, &fde)) { // its start is nearer
-        Reach reach = trace_from_entry(&code, entry, fde.start + bias, false, &depth);
+        Reach reach = trace_from_entry(&code, entry, fde.start + bias, false, &finding.rule);
         finding.verdict = MIN(reach, REACH_AT_SOME_DEPTH);
     } else {
-        finding.verdict =
-            trace_from_entry(&code, entry, frame_pc(&search->frame), search->is_caller, &depth);
+        finding.verdict = trace_from_entry(&code, entry, frame_pc(&search->frame),
+                                           search->is_caller, &finding.rule);
     }
-    finding.rule.cfa_offset = depth;
     remember(search, key, finding);
     return finding;
 }
@@ -118,8 +109,10 @@ Reach evidence_reach(Search *search, const Caller *caller, bool reads_jit_code) 
     if (kind != CALL_DIRECT)
         return REACH_MAYBE;
     Finding finding = trace_callee(search, entry);
-    unsigned pushed =
-        search->walk->cpu->link_register == NO_REGISTER ? search->walk->arch->word_size : 0;
-    bool is_at_depth = search->frame.sp + finding.rule.cfa_offset + pushed == caller->sp;
+    bool is_at_depth = search->frame.sp + finding.rule.cfa_offset == caller->sp;
     return finding.verdict == REACH_SURELY && !is_at_depth ? REACH_AT_OTHER_DEPTH : finding.verdict;
+}
+
+bool evidence_has_returned_to(Search *search, uint64_t pc) {
+    return trace_callee(search, pc).verdict >= REACH_AT_SOME_DEPTH;
 }

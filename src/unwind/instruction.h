@@ -17,9 +17,10 @@ typedef enum {
 } Flow;
 
 typedef enum { SP_ADD, SP_FROM_FP, SP_LOSE } SpChange;
-typedef enum { MOVE_NONE, MOVE_STORE, MOVE_LOAD, MOVE_ADDRESS } MoveKind;
+typedef enum { MOVE_NONE, MOVE_STORE, MOVE_LOAD, MOVE_ADDRESS, MOVE_LOSE } MoveKind;
 
-// Stores a register at sp + offset, loads it from there, or sets it to that address.
+// Stores a register at sp + offset, loads it from there, sets it to that address, or to
+// something else.
 typedef struct {
     MoveKind kind;
     int32_t offset;
@@ -34,6 +35,8 @@ typedef struct {
     int32_t sp_before;
     Move fp, link;
     int32_t sp_after;
+    uint8_t compared; // the small constant that it compares a register with, or 0
+    bool if_equal;    // a branch that is taken if the two were equal
 } Instruction;
 
 enum { LONGEST_INSTRUCTION = 15 };

@@ -6,14 +6,14 @@ enum { ENTRY_CODE_SIZE = 256, CLONE_BEFORE = 40, CLONE_AFTER = 40, STACK_ALIGNME
 
 static bool is_entry_code(const Walk *walk, Code *code, const UnwindFrame *frame) {
     uint64_t entry = code->region->tables->entry + code->region->bias;
-    uint32_t depth;
+    CompactRule unused;
     // A library's entry point, if it has one at all, may be any function.
     bool is_far_from_start =
         walk->target->entry_sp && frame->sp + (1 << 16) < walk->target->entry_sp;
     return code->region->tables->entry && frame->address - entry < ENTRY_CODE_SIZE &&
            !is_far_from_start &&
-           trace_from_entry(code, entry, frame_pc(frame), frame->flags & FRAME_IS_CALLER, &depth) >=
-               REACH_AT_SOME_DEPTH;
+           trace_from_entry(code, entry, frame_pc(frame), frame->flags & FRAME_IS_CALLER,
+                            &unused) >= REACH_AT_SOME_DEPTH;
 }
 
 // The first place in `code` with either mark, or its size.
@@ -45,14 +45,15 @@ bool roots_hold_frame(const Walk *walk) {
            (is_entry_code(walk, &code, frame) || is_clone_code(walk, &code, frame_pc(frame)));
 }
 
-bool roots_accept_null_return(const Walk *walk, CompactRule rule, uint64_t cfa, uint64_t fp) {
+bool roots_confirm_cfa(const Walk *walk, CompactRule rule, uint64_t cfa) {
     const UnwindFrame *frame = walk_frame(walk);
-    if (fp || cfa % STACK_ALIGNMENT || !rule.return_offset)
+    if (cfa % STACK_ALIGNMENT || !rule.return_offset)
         return false;
     Code code;
     CompactRule traced;
     code_init(&code, walk->target, walk->region, walk->sampled->arch);
-    return trace_to_return(&code, frame_pc(frame), frame->flags & FRAME_IS_CALLER, &traced) !=
-               TRACE_CERTAIN ||
+    return trace_to_return(&code, frame_pc(frame),
+                           frame->flags & FRAME_IS_CALLER ? TRACE_AFTER_CALL : 0,
+                           &traced) != TRACE_CERTAIN ||
            (traced.kind == RULE_FROM_SP ? frame->sp : frame->fp) + traced.cfa_offset == cfa;
 }

@@ -6,5 +6,6 @@
 
 // Whether the newest frame is in a program's entry code, or in that of a thread made by clone.
 bool roots_hold_frame(const Walk *walk);
-// Whether the null return address that `rule` gave marks the start of a coroutine.
-bool roots_accept_null_return(const Walk *walk, CompactRule rule, uint64_t cfa, uint64_t fp);
+// Whether `rule` is sure to have found the place of the return address, so that the lack of one
+// there may mark the start of a coroutine.
+bool roots_confirm_cfa(const Walk *walk, CompactRule rule, uint64_t cfa);

@@ -1,47 +1,23 @@
 #include "unwind/rule.h"
 
-#include "unwind/cfi.h"
 #include "unwind/cpu.h"
 #include "unwind/expression.h"
 #include "unwind/go.h"
-
-// A frame cannot keep its return address above its CFA. In aarch64's lazy-binding resolver, up to
-// glibc 2.36 at least, that is the sign that the CFI leaves out what the PLT pushed.
-static bool cover_saved_link(FullRule *rule) {
-    enum { PUSHED = 16 };
-    ValueRule *registers = rule->row.registers;
-    ValueRule link = registers[rule->return_register];
-    if (link.kind != VALUE_AT_OFFSET || link.operand != PUSHED / 2)
-        return false;
-    rule->row.cfa_offset += rule->row.cfa_offset < INT32_MAX ? PUSHED : 0;
-    for (ValueRule *saved = registers; saved < registers + REGISTER_COUNT; saved++) {
-        if (saved->kind == VALUE_AT_OFFSET && saved->operand > INT32_MIN + PUSHED)
-            saved->operand -= PUSHED;
-    }
-    return true;
-}
+#include "unwind/repair.h"
 
 bool rule_find(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     if (go_covers(tables, address))
         return cpu_of(tables->arch)->recognize(tables, address, rule) ||
                go_rule_at(tables, address, rule);
+    enum { LARGEST_TRAMPOLINE = 16 };
     Fde fde;
     bool has_fde = fde_find(tables, address, &fde);
     // Looking at code costs page faults, so look only where a planted return address can lead.
-    if ((!has_fde || address + 1 == fde.end || fde.is_signal_frame) &&
+    if ((!has_fde || address + 1 == fde.end || fde.is_signal_frame ||
+         fde.end - fde.start <= LARGEST_TRAMPOLINE) &&
         cpu_of(tables->arch)->recognize(tables, address, rule))
         return true;
-    if (!has_fde)
-        return false;
-    if (tables->arch != ARCH_AARCH64 || fde.is_signal_frame)
-        return cfi_rule_at(&fde, address, rule);
-    // The resolver shows its sign only from its second instruction on.
-    if (address == fde.start && cfi_rule_at(&fde, address + 4, rule) && cover_saved_link(rule))
-        return true;
-    if (!cfi_rule_at(&fde, address, rule))
-        return false;
-    cover_saved_link(rule);
-    return true;
+    return has_fde && repair_rule_at(tables, &fde, address, rule);
 }
 
 static StepOutcome register_value(const Registers *registers, int32_t number, uint64_t *value) {
@@ -167,6 +143,19 @@ CompactRule rule_compact(Arch arch, const FullRule *rule) {
     if (!compact.return_offset)
         return rule->return_register == cpu_of(arch)->link_register ? compact : full;
     return from_sp && row->cfa_offset + compact.return_offset < 0 ? full : compact;
+}
+
+FullRule rule_expand(Arch arch, CompactRule rule) {
+    const ArchInfo *info = arch_info(arch);
+    uint8_t link = cpu_of(arch)->link_register;
+    FullRule full = {
+        {{VALUE_IN_REGISTER, rule.kind == RULE_FROM_SP ? info->sp : info->fp}, rule.cfa_offset},
+        .return_register = link == NO_REGISTER ? info->pc : link};
+    if (rule.return_offset)
+        full.row.registers[full.return_register] = (ValueRule){VALUE_AT_OFFSET, rule.return_offset};
+    if (rule.fp_offset)
+        full.row.registers[info->fp] = (ValueRule){VALUE_AT_OFFSET, rule.fp_offset};
+    return full;
 }
 
 CompactRule rule_find_compact(const UnwindTables *tables, uint64_t address) {

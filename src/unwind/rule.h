@@ -28,7 +28,8 @@ typedef struct {
 
 typedef struct {
     RuleRow row;
-    Bytes expressions; // operands are offsets into these, of a length and then the operations
+    Bytes expressions;  // operands are offsets into these, of a length and then the operations
+    uint64_t described; // bit N: the function's CFI has had a rule for register N, here or earlier
     uint8_t return_register;
     bool is_signal_frame; // the "caller" was interrupted, and its pc is no return address
     bool was_not_called;  // a return address that leads here was planted, and follows no call
@@ -74,6 +75,10 @@ typedef struct {
 } CompactRule;
 _Static_assert(sizeof(CompactRule) == 8, "a compact rule is one word");
 
+static inline bool rules_equal(CompactRule a, CompactRule b) {
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
 // For a frame whose fp points to the caller's, with the return address just above.
 static inline CompactRule frame_pointer_rule(Arch arch) {
     int word = arch_info(arch)->word_size;
@@ -81,5 +86,7 @@ static inline CompactRule frame_pointer_rule(Arch arch) {
 }
 
 CompactRule rule_compact(Arch arch, const FullRule *rule);
+// The reverse, for a rule from sp or fp. Where the other registers were saved, it cannot say.
+FullRule rule_expand(Arch arch, CompactRule rule);
 // rule_find, then rule_compact.
 CompactRule rule_find_compact(const UnwindTables *tables, uint64_t address);

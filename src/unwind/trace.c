@@ -1,144 +1,6 @@
 #include "unwind/trace.h"
 
-enum { INSTRUCTION_BUDGET = 3000, PENDING_LIMIT = 48, VISITED_SLOTS = 512 };
-enum { LARGEST_OFFSET = 1 << 23 };
-
-typedef enum { FROM_NOWHERE, FROM_SP, FROM_FP, FROM_LINK } Origin;
-
-// A register's value where the trace began, plus an offset; or the word that was at that address.
-typedef struct {
-    uint8_t origin;
-    bool is_loaded;
-    int32_t offset;
-} Value;
-
-// A register, and the first copy of it that this path put on the stack.
-typedef struct {
-    Value now, saved, saved_at;
-} Tracked;
-
-typedef struct {
-    uint64_t pc;
-    Value sp;
-    Tracked fp, link;
-    Value sp_at_call; // the highest at any of the path's calls
-    uint64_t callee;  // of its last call
-    bool just_called; // nothing but padding has come since
-    bool is_doubtful;
-} Path;
-
-typedef struct {
-    Code *code;
-    unsigned budget;
-    bool is_partial; // some paths were not followed
-    Path path;
-    Path pending[PENDING_LIMIT];
-    unsigned pending_count;
-    uint32_t visited[VISITED_SLOTS]; // targets of jumps
-} Tracer;
-
-static bool value_equal(Value a, Value b) {
-    return a.origin && a.origin == b.origin && a.is_loaded == b.is_loaded && a.offset == b.offset;
-}
-
-static bool is_below(Value a, Value b) {
-    return a.origin && a.origin == b.origin && a.offset < b.offset;
-}
-
-static Value value_plus(Value value, int64_t amount) {
-    int64_t offset = value.offset + amount;
-    if (value.is_loaded || offset >= LARGEST_OFFSET || offset <= -LARGEST_OFFSET)
-        return (Value){FROM_NOWHERE};
-    return (Value){value.origin, false, (int32_t)offset};
-}
-
-static Value value_at(Value place) {
-    bool is_below_stack = place.origin == FROM_SP && place.offset < 0;
-    return is_below_stack ? (Value){FROM_NOWHERE} : (Value){place.origin, true, place.offset};
-}
-
-static void apply_move(Tracked *tracked, Move move, Value sp) {
-    Value place = value_plus(sp, move.offset);
-    if (move.kind == MOVE_ADDRESS) {
-        tracked->now = place;
-    } else if (move.kind == MOVE_LOAD) {
-        tracked->now = value_equal(place, tracked->saved_at) ? tracked->saved : value_at(place);
-    } else if (move.kind == MOVE_STORE && !tracked->saved_at.origin) {
-        tracked->saved = tracked->now;
-        tracked->saved_at = place;
-    }
-}
-
-static void apply_effects(Path *path, const Instruction *instruction) {
-    Value base = instruction->sp_change == SP_ADD       ? path->sp
-                 : instruction->sp_change == SP_FROM_FP ? path->fp.now
-                                                        : (Value){FROM_NOWHERE};
-    path->sp = value_plus(base, instruction->sp_before);
-    apply_move(&path->fp, instruction->fp, path->sp);
-    apply_move(&path->link, instruction->link, path->sp);
-    path->sp = value_plus(path->sp, instruction->sp_after);
-}
-
-static void note_call(Path *path, uint64_t callee) {
-    if (!is_below(path->sp, path->sp_at_call))
-        path->sp_at_call = path->sp;
-    path->callee = callee;
-    path->just_called = true;
-    path->link.now = (Value){FROM_NOWHERE};
-}
-
-static void tracer_init(Tracer *tracer, Code *code, uint64_t pc) {
-    tracer->code = code;
-    tracer->budget = INSTRUCTION_BUDGET;
-    tracer->is_partial = false;
-    tracer->path = (Path){pc, {FROM_SP}, .fp.now = {FROM_FP}, .link.now = {FROM_LINK}};
-    tracer->pending_count = 0;
-    memset(tracer->visited, 0, sizeof tracer->visited);
-}
-
-static void follow_later(Tracer *tracer, uint64_t target) {
-    uint32_t *visited = &tracer->visited[target * 0x9e3779b1 / 1024 % VISITED_SLOTS];
-    if (*visited == (uint32_t)target)
-        return;
-    if (tracer->pending_count == PENDING_LIMIT) {
-        tracer->is_partial = true;
-        return;
-    }
-    *visited = (uint32_t)target;
-    Path *path = &tracer->pending[tracer->pending_count++];
-    *path = tracer->path;
-    path->pc = target;
-    path->callee = 0;
-}
-
-// Moves on past `instruction`, or to another path if that ends this one. False when none is left.
-static bool advance(Tracer *tracer, const Instruction *instruction) {
-    Path *path = &tracer->path;
-    uint64_t target = path->pc + (uint64_t)instruction->distance;
-    Flow flow = instruction->flow;
-    apply_effects(path, instruction);
-    path->pc += instruction->size;
-    // Padding after a call is the usual sign that the call never returns and the function is over.
-    // JITs pad calls for reasons of their own.
-    path->is_doubtful |= path->just_called && flow == FLOW_PADDING && tracer->code->region->tables;
-    path->just_called = false;
-    if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
-        follow_later(tracer, target);
-    if (flow == FLOW_CALL || flow == FLOW_CALL_INDIRECT)
-        note_call(path, flow == FLOW_CALL ? target : 0);
-    if (--tracer->budget == 0) {
-        tracer->is_partial = true;
-        return false;
-    }
-    bool goes_on = flow == FLOW_NEXT || flow == FLOW_PADDING || flow == FLOW_BRANCH ||
-                   flow == FLOW_CALL || flow == FLOW_CALL_INDIRECT;
-    if (goes_on && path->pc != path->callee)
-        return true;
-    if (!tracer->pending_count)
-        return false;
-    *path = tracer->pending[--tracer->pending_count];
-    return true;
-}
+#include "unwind/tracer.h"
 
 // Where a saved register lies from the CFA; 0 if it is still `unchanged`.
 static bool offset_from_cfa(Value value, Origin unchanged, Value cfa, int16_t *offset) {
@@ -150,9 +12,9 @@ static bool offset_from_cfa(Value value, Origin unchanged, Value cfa, int16_t *o
 
 // The rule that holds where the path began, if it returns from where it is now.
 static bool rule_of_path(const Path *path, Arch arch, CompactRule *rule) {
-    bool is_pushed = cpu_of(arch)->link_register == NO_REGISTER;
-    Value cfa = value_plus(path->sp, is_pushed ? arch_info(arch)->word_size : 0);
-    Value link = is_pushed ? value_at(path->sp) : path->link.now;
+    int pushed = entry_rule(arch).cfa_offset;
+    Value cfa = value_plus(path->sp, pushed);
+    Value link = pushed ? value_at(path->sp) : path->link.now;
     if (!cfa.origin || cfa.offset < 0)
         return false;
     *rule =
@@ -174,70 +36,114 @@ static bool rule_of_prologue(const Path *path, const Instruction *instruction, A
     return rule_of_path(&at_return, arch, rule);
 }
 
-Certainty trace_to_return(Code *code, uint64_t pc, bool after_call, CompactRule *rule) {
+// What the path shows if `instruction` leaves the function. `lost_sp` is said of the one before.
+static Certainty judge_exit(Path *path, const Instruction *instruction, bool lost_sp, Arch arch,
+                            CompactRule *rule) {
+    Flow flow = instruction->flow;
+    if (flow != FLOW_RETURN && flow != FLOW_JUMP_IMPORT && flow != FLOW_JUMP_INDIRECT)
+        return TRACE_NO_RETURN;
+    // A PLT pushes arguments for the loader, which takes them off again.
+    if (flow == FLOW_JUMP_IMPORT && path->sp.origin == FROM_SP && path->sp.offset < 0)
+        path->sp.offset = 0;
+    if (!path->sp.origin) {
+        *rule = frame_pointer_rule(arch);
+        if (!value_equal(path->fp.now, (Value){FROM_FP, .is_loaded = true}) || path->is_past_switch)
+            return TRACE_LOST_SP;
+        // If sp is set from a register last of all, the frame record was only a copy. V8 instead
+        // pops its arguments by a count after it has taken its frame down.
+        return lost_sp && flow == FLOW_RETURN ? TRACE_REALIGNED : TRACE_CERTAIN;
+    }
+    if (!rule_of_path(path, arch, rule))
+        return TRACE_NO_RETURN;
+    // Running from a call on into the next function ends in a return with sp as at that call.
+    bool is_certain = flow != FLOW_JUMP_INDIRECT && !path->is_doubtful && !path->is_past_switch &&
+                      !value_equal(path->sp, path->sp_at_call) &&
+                      !is_below(path->sp, path->sp_at_call);
+    return is_certain ? TRACE_CERTAIN : TRACE_DOUBTFUL;
+}
+
+// Goes on from a prologue, to see whether the function had realigned its stack before that.
+static bool ends_by_losing_sp(Tracer *tracer, Instruction instruction) {
+    while (tracer_advance(tracer, &instruction)) {
+        bool lost_sp = instruction.sp_change == SP_LOSE;
+        instruction = code_decode(tracer->code, tracer->path.pc);
+        if (instruction.flow == FLOW_RETURN)
+            return lost_sp;
+    }
+    return false;
+}
+
+Certainty trace_to_return(Code *code, uint64_t pc, unsigned how, CompactRule *rule) {
     Tracer tracer;
-    tracer_init(&tracer, code, pc);
-    if (after_call)
-        note_call(&tracer.path, 0);
+    tracer_init(&tracer, code, pc, how & TRACE_AFTER_CALL);
+    Path *path = &tracer.path;
+    bool is_in_file = code->region->tables;
     Certainty best = TRACE_NO_RETURN;
     Instruction instruction = {0};
     do {
-        Path *path = &tracer.path;
-        // If sp is set from a register last of all, the frame record was only a copy.
-        bool was_realigned = instruction.sp_change == SP_LOSE;
+        bool lost_sp = instruction.sp_change == SP_LOSE;
         instruction = code_decode(code, path->pc);
-        Flow flow = instruction.flow;
-        // A PLT pushes arguments for the loader, which takes them off again.
-        if (flow == FLOW_JUMP_IMPORT && path->sp.origin == FROM_SP && path->sp.offset < 0)
-            path->sp.offset = 0;
         CompactRule found;
-        if (rule_of_prologue(path, &instruction, code->arch, &found)) {
+        if (!path->is_past_switch && rule_of_prologue(path, &instruction, code->arch, &found)) {
             *rule = found;
-            return TRACE_CERTAIN;
+            return is_in_file && ends_by_losing_sp(&tracer, instruction) ? TRACE_REALIGNED
+                                                                         : TRACE_CERTAIN;
         }
-        if (flow != FLOW_RETURN && flow != FLOW_JUMP_IMPORT && flow != FLOW_JUMP_INDIRECT)
+        Certainty certainty = judge_exit(path, &instruction, lost_sp, code->arch, &found);
+        if (certainty == TRACE_LOST_SP && path->is_past_switch)
             continue;
-        // V8 pops its arguments by a count after it has taken its frame down.
-        if (!path->sp.origin && !(was_realigned && flow == FLOW_RETURN) &&
-            value_equal(path->fp.now, (Value){FROM_FP, .is_loaded = true})) {
-            *rule = frame_pointer_rule(code->arch);
-            return TRACE_CERTAIN;
-        }
-        if (!rule_of_path(path, code->arch, &found)) {
-            best = MAX(best, path->sp.origin ? TRACE_NO_RETURN : TRACE_LOST_SP);
-            continue;
-        }
-        // Running from a call on into the next function ends in a return with sp as at that call.
-        bool is_certain = flow != FLOW_JUMP_INDIRECT && !path->is_doubtful &&
-                          !value_equal(path->sp, path->sp_at_call) &&
-                          !is_below(path->sp, path->sp_at_call);
         // Of doubtful ways out, one that takes a frame down is likelier to be real.
-        if (is_certain || best < TRACE_DOUBTFUL || found.cfa_offset > rule->cfa_offset)
+        if (certainty >= TRACE_DOUBTFUL &&
+            (certainty > best || (certainty == best && found.cfa_offset > rule->cfa_offset)))
             *rule = found;
-        best = is_certain ? TRACE_CERTAIN : TRACE_DOUBTFUL;
-    } while (best != TRACE_CERTAIN && advance(&tracer, &instruction));
+        best = MAX(best, certainty);
+        if (instruction.flow == FLOW_JUMP_INDIRECT && (how & TRACE_INTO_SWITCH) &&
+            !path->is_past_switch) {
+            path->is_past_switch = true;
+            instruction.flow = FLOW_NEXT;
+        }
+    } while (best < TRACE_REALIGNED && tracer_advance(&tracer, &instruction));
     return best;
 }
 
-Reach trace_from_entry(Code *code, uint64_t entry, uint64_t pc, bool after_call, uint32_t *depth) {
+// Where the path has put the value that a register had at its start, from the CFA; 0 if nowhere.
+static int16_t saved_offset(const Path *path, const Tracked *tracked, Origin origin, int pushed) {
+    int32_t offset = tracked->saved_at.offset - pushed;
+    bool is_saved = value_equal(tracked->saved, (Value){origin}) &&
+                    tracked->saved_at.origin == FROM_SP && !is_below(tracked->saved_at, path->sp);
+    return is_saved && offset < 0 && offset == (int16_t)offset ? (int16_t)offset : 0;
+}
+
+// The rule where the path is now, if it began at a function's entry.
+static bool rule_since_entry(const Path *path, Arch arch, CompactRule *rule) {
+    *rule = entry_rule(arch);
+    int pushed = rule->cfa_offset;
+    if (path->sp.origin != FROM_SP || path->sp.offset > 0)
+        return false;
+    rule->cfa_offset -= (uint32_t)path->sp.offset;
+    rule->fp_offset = saved_offset(path, &path->fp, FROM_FP, pushed);
+    if (!pushed)
+        rule->return_offset = saved_offset(path, &path->link, FROM_LINK, 0);
+    return true;
+}
+
+Reach trace_from_entry(Code *code, uint64_t entry, uint64_t pc, bool after_call,
+                       CompactRule *rule) {
     Tracer tracer;
-    tracer_init(&tracer, code, entry);
+    tracer_init(&tracer, code, entry, false);
     const CodeRegion *region = code->region;
     bool has_tail_call = false;
     Instruction instruction;
     do {
         const Path *path = &tracer.path;
         instruction = code_decode(code, path->pc);
-        if (path->pc + (after_call ? instruction.size : 0) == pc) {
-            *depth = (uint32_t)-path->sp.offset;
-            return path->sp.origin == FROM_SP && path->sp.offset <= 0 ? REACH_SURELY
-                                                                      : REACH_AT_SOME_DEPTH;
-        }
+        if (path->pc + (after_call ? instruction.size : 0) == pc)
+            return rule_since_entry(path, code->arch, rule) ? REACH_SURELY : REACH_AT_SOME_DEPTH;
         bool is_indirect = instruction.flow == FLOW_JUMP_INDIRECT;
         has_tail_call |= instruction.flow == FLOW_JUMP_IMPORT ||
                          (is_indirect && value_equal(path->sp, (Value){FROM_SP})) ||
                          path->pc - region->start >= region->end - region->start;
         tracer.is_partial |= is_indirect;
-    } while (advance(&tracer, &instruction));
+    } while (tracer_advance(&tracer, &instruction));
     return has_tail_call ? REACH_MAYBE : tracer.is_partial ? REACH_PERHAPS : REACH_NEVER;
 }

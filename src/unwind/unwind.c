@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/fallback.h"
+#include "unwind/junk.h"
 #include "unwind/roots.h"
 
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags) {
@@ -102,43 +103,37 @@ static StackEnd step_by_full_rule(Walk *walk) {
                      rule.is_signal_frame ? 0 : FRAME_IS_CALLER);
 }
 
-StackEnd walk_apply_compact(Walk *walk, CompactRule rule, uint64_t *pc, uint64_t *sp,
-                            uint64_t *fp) {
+StackEnd walk_apply_compact(Walk *walk, CompactRule rule, Caller *caller) {
     const UnwindFrame *frame = walk_frame(walk);
-    *sp = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
-    uint64_t place = *sp + (uint64_t)rule.return_offset;
+    caller->sp = (rule.kind == RULE_FROM_SP ? frame->sp : frame->fp) + rule.cfa_offset;
+    uint64_t place = caller->sp + (uint64_t)rule.return_offset;
     if (!rule.return_offset) {
         const Registers *registers = walk_registers(walk, walk->result->count - 1);
         if (!registers_has(registers, walk->cpu->link_register))
             return END_BROKEN;
-        *pc = registers->value[walk->cpu->link_register];
-    } else if (!stack_read_word(&walk->stack, place, pc)) {
+        caller->pc = registers->value[walk->cpu->link_register];
+    } else if (!stack_read_word(&walk->stack, place, &caller->pc)) {
         return end_for_lack_of_memory(walk, place, rule.kind == RULE_FROM_SP);
     }
-    *pc &= walk->cpu->code_mask;
-    *fp = frame->fp;
-    if (rule.fp_offset && stack_read_saved(&walk->stack, *sp + (uint64_t)rule.fp_offset, frame->sp,
-                                           fp) == SAVED_OUT_OF_REACH)
-        *fp = 0;
+    caller->pc &= walk->cpu->code_mask;
+    caller->fp = frame->fp;
+    if (rule.fp_offset && stack_read_saved(&walk->stack, caller->sp + (uint64_t)rule.fp_offset,
+                                           frame->sp, &caller->fp) == SAVED_OUT_OF_REACH)
+        caller->fp = 0;
     return WALK_ON;
 }
 
 static StackEnd step_by_compact_rule(Walk *walk, CompactRule rule) {
-    uint64_t pc;
-    uint64_t sp;
-    uint64_t fp;
-    StackEnd end = walk_apply_compact(walk, rule, &pc, &sp, &fp);
+    Caller caller;
+    StackEnd end = walk_apply_compact(walk, rule, &caller);
     if (end != WALK_ON)
         return end;
-    if (!pc && roots_accept_null_return(walk, rule, sp, fp))
+    if (!caller.pc && !caller.fp && roots_confirm_cfa(walk, rule, caller.sp))
         return END_COMPLETE;
-    return walk_push(walk, pc, sp, fp, FRAME_IS_CALLER);
+    return walk_push(walk, caller.pc, caller.sp, caller.fp, FRAME_IS_CALLER);
 }
 
-static StackEnd step(Walk *walk) {
-    const UnwindTables *tables = walk_tables(walk, walk->region);
-    if (!tables)
-        return fallback_step(walk);
+CompactRule walk_find_rule(Walk *walk, const UnwindTables *tables) {
     uint64_t address = walk_frame(walk)->address - walk->region->bias;
     uint64_t key = cache_key(tables, address);
     const CacheSlot *slot = cache_probe(walk->cache, key);
@@ -147,6 +142,14 @@ static StackEnd step(Walk *walk) {
         rule = rule_find_compact(tables, address);
         cache_put(walk->cache, key, rule);
     }
+    return rule;
+}
+
+static StackEnd step(Walk *walk) {
+    const UnwindTables *tables = walk_tables(walk, walk->region);
+    if (!tables)
+        return fallback_step(walk);
+    CompactRule rule = walk_find_rule(walk, tables);
     if (rule.kind == RULE_NONE)
         return fallback_step(walk);
     StackEnd end = rule.kind == RULE_ROOT   ? END_COMPLETE
@@ -239,7 +242,7 @@ static void summarize(UnwindResult *result) {
         top = is_first_stack ? frame->sp : top;
     }
     result->flags = flags;
-    result->top = top + ROOT_FRAME_ROOM;
+    result->top = MAX(result->top, top + ROOT_FRAME_ROOM);
 }
 
 void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Registers *registers,
@@ -258,6 +261,8 @@ void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Register
     walk.scout = scout_on(trail);
     if (registers_has(registers, arch->sp))
         result->end = walk_run(&walk);
+    if (result->end != END_COMPLETE)
+        result->end = junk_trim(&walk, result->end);
     trail_record(trail, result);
     summarize(result);
 }

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t start, end;
     uint64_t bias;              // run-time address minus link-time address
     const UnwindTables *tables; // NULL for JIT code and for files that could not be read
+    bool is_detour;             // the kernel runs a uprobe's work here, so the code tells nothing
 } CodeRegion;
 
 // The process that a stack belongs to.
@@ -28,7 +29,7 @@ enum { STACK_PAGE_SIZE = 4096 };
 
 // Where a Go thread left its goroutine. `sp` is 0 if that is not known, or GO_NO_GOROUTINE.
 typedef struct {
-    uint64_t sp, pc;
+    uint64_t sp, pc, link;
 } GoroutinePlace;
 
 // A thread's stack as it was sampled, read where it lies.

@@ -24,6 +24,10 @@ typedef struct {
     unsigned trials;   // of guessed callers
 } Walk;
 
+typedef struct {
+    uint64_t pc, sp, fp;
+} Caller;
+
 static inline UnwindFrame *walk_frame(const Walk *walk) {
     return &walk->result->frames[walk->result->count - 1];
 }
@@ -45,8 +49,10 @@ void walk_init(Walk *walk, UnwindCache *cache, const UnwindTarget *target,
                const Registers *registers, const StackCopy *stack, UnwindResult *result);
 // Adds the newest frame's caller, unless that is no code or there is no room.
 StackEnd walk_push(Walk *walk, uint64_t pc, uint64_t sp, uint64_t fp, uint8_t flags);
+// The newest frame's rule, given its region's tables.
+CompactRule walk_find_rule(Walk *walk, const UnwindTables *tables);
 // Finds the newest frame's caller by a rule from sp or fp, and gives WALK_ON if it can.
-StackEnd walk_apply_compact(Walk *walk, CompactRule rule, uint64_t *pc, uint64_t *sp, uint64_t *fp);
+StackEnd walk_apply_compact(Walk *walk, CompactRule rule, Caller *caller);
 // All registers of a frame that can be recovered.
 const Registers *walk_registers(Walk *walk, size_t number);
 // Goes on from the newest frame to the end.

@@ -75,6 +75,22 @@ def test_unwinding_in_sigprof_while_threads_allocate_load_and_throw(link, plugin
     run(link("stress.cpp"), 40_000, *plugins())
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64's trap flag")
+class TestEveryInstruction:
+    def cut_share(self, link, how):
+        cut, steps = map(int, run(link("stepped.cpp"), how).stdout.split())
+        assert steps > 100
+        return cut / steps
+
+    @pytest.mark.parametrize("how", ["throw", "longjmp"])
+    def test_of_a_jump_is_whole_or_ends_in_the_function_that_jumps(self, link, how):
+        assert 0 < self.cut_share(link, how) < 0.06
+
+    @pytest.mark.parametrize("flags", [[], ["-fcf-protection"]])
+    def test_of_dlopen_and_dlclose_is_whole(self, link, plugins, flags):
+        assert self.cut_share(link, plugins(*flags)[0]) == 0
+
+
 @pytest.mark.parametrize("case", ["names", "threads", "small_stack", "memory_shortage"])
 def test_traces(link, case):
     done = run(link("traces.c"), case, **unprivileged())

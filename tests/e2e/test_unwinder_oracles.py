@@ -46,9 +46,10 @@ def test_rules_inferred_from_code_agree_with_cfi(name, allowance):
     assert counts["undecided"] <= counts["same"] / 4
 
 
-def step(program, *options, wrong=0):
-    counts, output = counts_of("step_and_unwind", *options, program)
-    assert counts["steps"] > 2000 and counts["wrong"] <= wrong, output
+def step(program, *options, arguments=(), at_least=2000):
+    """The places where a stack was cut. None may be wrong."""
+    counts, output = counts_of("step_and_unwind", *options, program, *arguments)
+    assert counts["steps"] > at_least and counts["wrong"] == 0, output
     return [line for line in output.splitlines() if line.startswith("cut")]
 
 
@@ -82,10 +83,26 @@ def test_every_instruction_from_the_loaders_entry_on(build):
     assert step(build("frames.c")) == []
 
 
+@pytest.mark.parametrize("how", ["throw", "longjmp", "contexts", "vfork"])
+@pytest.mark.parametrize("flags", [[], pytest.param(["-m32"], marks=x86_only)], ids=["64", "32"])
+def test_every_instruction_of_a_jump_out_of_frames(build, flags, how):
+    """It is cut only in the runtime, where that has given up its caller."""
+    program = build("jumps.cpp", *flags, "-Wl,-z,now", "-l:libstdc++.so.6", compiler="gcc")
+    cuts = step(program, "--from-trap", arguments=[how], at_least=100)
+    assert not [cut for cut in cuts if " at jumps+" in cut]
+    assert bool(cuts) == (how != "vfork")
+
+
 @x86_only
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "musl-gcc"])
 def test_every_instruction_with_all_unwind_data_hidden(build, compiler):
     program = build("frames.c", "-Wl,-z,now", compiler=compiler)
-    # Only the function that realigns its stack may be beyond us. At one instruction, where it has
-    # just pushed a copy of its return address, it looks exactly like a function being entered.
-    assert len(step(program, "--from-trap", "--without-cfi", wrong=1)) <= 2
+    # Only the function that realigns its stack may be beyond us, where it has just done so.
+    assert len(step(program, "--from-trap", "--without-cfi")) <= 4
+
+
+@x86_only
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_every_instruction_of_a_32_bit_program_with_all_unwind_data_hidden(build, compiler):
+    program = build("frames.c", "-m32", "-Wl,-z,now", compiler=compiler)
+    assert len(step(program, "--from-trap", "--without-cfi")) < 40

@@ -56,6 +56,12 @@ def test_deep_stack(shape, source, name, levels):
     assert_whole_or_truncated(shape(name), source != "perf", "main", *["descend"] * levels, "spin")
 
 
+def test_frame_limit_is_marked(build, record, source):
+    profile = record(build("stacks/shapes.c"), "many", source=source, options=["--max-frames", 100])
+    assert max(up_to(profile, "spin"), key=len) == ("[truncated]", *["descend"] * 99, "spin")
+    assert profile.count("[truncated]", "spin") == profile.count("spin")
+
+
 @pytest.mark.parametrize("name", ["huge_40k", "huge_70k", "huge_1m"])
 def test_huge_frame(shape, source, name):
     assert_whole_or_truncated(shape(name), source != "perf" or name == "huge_40k",
@@ -104,7 +110,8 @@ LIBCS = [pytest.param("gcc", [], id="glibc"), pytest.param("musl-gcc", [], id="m
 @pytest.mark.parametrize("compiler, flags", LIBCS)
 def test_nested_signal_handlers(shape, compiler, flags):
     assert_in_order(shape("nested_signal", *flags, compiler=compiler),
-                    "main", "send_signal", "outer_handler", "inner_handler", "spin")
+                    "main", "send_signal", "[signal]", "outer_handler", "[signal]", "inner_handler",
+                    "spin")
 
 
 @pytest.mark.parametrize("compiler, flags", LIBCS)
@@ -181,11 +188,15 @@ def test_nonsense_cfi_costs_only_its_own_frames(build, record, source, scratch):
 
 @pytest.mark.parametrize("flags, environment", [
     (["-Wl,-z,now"], {}), (["-fuse-ld=lld"], {}), (["-fuse-ld=mold"], {}),
-    (["-Wl,-z,lazy"], {"LD_BIND_NOT": "1"})], ids=["bfd", "lld", "mold", "resolver"])
+    pytest.param(["-fcf-protection", "-Wl,-z,ibtplt"], {}, marks=x86_only),
+    (["-Wl,-z,lazy"], {"LD_BIND_NOT": "1"})], ids=["bfd", "lld", "mold", "ibt", "resolver"])
 def test_plt_and_lazy_binding(build, record, source, flags, environment):
     settings = [f"{name}={value}" for name, value in environment.items()]
     profile = record("env", *settings, build("stacks/through_plt.c", *flags), source=source)
     assert_nearly_all_whole(profile, "main", "call_library")
+    # Some CPUs never take an interrupt at a stub's one jump.
+    profile.assert_whole_path("main", "call_library", "pthread_getconcurrency@plt", at_least=0)
+    assert not [stack for stack in profile.through("call_library") if "through_plt+" in stack[-1]]
 
 
 def test_bare_entry_point_is_a_root(build, record, source):
@@ -229,14 +240,23 @@ def test_one_chain_on_two_stacks(assembly, source):
 
 @x86_only
 def test_makecontext_ends_at_its_entry(assembly):
-    (stack,) = up_to(assembly("makecontext"), "spin")
-    assert stack[0] not in CUT and stack[1:] == ("fiber", "spin")
+    stacks = up_to(assembly("makecontext"), "spin")
+    assert {stack[1:] for stack in stacks} == {("fiber", "spin"), ("other_fiber", "spin")}
+    assert not [stack for stack in stacks if stack[0] in CUT]
 
 
 @x86_only
-@pytest.mark.parametrize("name, root", [("jump_to_stack", ()), ("raw_clone", ("raw_clone",))])
+@pytest.mark.parametrize("name, root", [
+    ("jump_to_stack", ()), ("jump_to_junk", ()), ("jump_to_pattern", ()),
+    ("raw_clone", ("raw_clone",))])
 def test_new_stack_ends_at_its_entry(assembly, name, root):
     assert up_to(assembly(name), "spin") == {(*root, "last_fiber", "spin")}
+
+
+@x86_only
+def test_smashed_return_address_does_not_pass_for_a_coroutines_entry(assembly):
+    assert up_to(assembly("smashed_thread"), "spin") == {
+        ("[broken]", "smash_and_spin", "last_fiber", "spin")}
 
 
 @x86_only
@@ -260,14 +280,14 @@ def test_go_recursion(go_program, record, source):
     profile = record(go_program, "deep", source=source)
     for stack in profile.through("[signal]"):  # of preemption, on a stack of its own
         del profile.stacks[stack]
-    profile.assert_whole_path("runtime.goexit", "runtime.main", "main.main",
+    profile.assert_whole_path("runtime.goexit", "runtime.main", "main.main", "main.run",
                               *["main.descend"] * 300, "main.repeat", "main.spin")
 
 
 @x86_only
 @pytest.mark.parametrize("name, caller, switch", [
     ("callers", "main.trace", "runtime.systemstack"), ("cgo", "main.main", "runtime.asmcgocall"),
-    ("grow", "main.grow", "runtime.morestack")])
+    ("grow", "main.grow", "runtime.morestack"), ("clock", "main.readClock", "runtime.nanotime1")])
 def test_go_across_stacks(go_program, record, source, name, caller, switch):
     profile = record(go_program, name, source=source)
     assert profile.count(switch) >= 20, profile

@@ -110,9 +110,8 @@ static void compare_with_libdw(Comparison *comparison, const Fde *fde) {
 
 static void compare_with_trace(Comparison *comparison, const Fde *fde) {
     enum { STRIDE = 7 };
-    CodeRegion region = {0, UINT64_MAX, .tables = comparison->tables};
     Code code;
-    code_init(&code, &(UnwindTarget){0}, &region, comparison->tables->arch);
+    code_init_whole(&code, comparison->tables);
     Instruction last = {.flow = FLOW_NEXT};
     for (uint64_t address = fde->start; address < fde->end && last.flow != FLOW_STOP;
          address += last.size) {
@@ -122,7 +121,8 @@ static void compare_with_trace(Comparison *comparison, const Fde *fde) {
             continue;
         CompactRule told = rule_find_compact(comparison->tables, address - after_call);
         CompactRule traced;
-        if (trace_to_return(&code, address, after_call, &traced) != TRACE_CERTAIN ||
+        if (trace_to_return(&code, address, after_call ? TRACE_AFTER_CALL : 0, &traced) !=
+                TRACE_CERTAIN ||
             traced.kind != told.kind)
             comparison->undecided++;
         else // on aarch64, the link register and its saved copy are equally good

@@ -16,9 +16,11 @@
 #include "base/map.h"
 #include "object/unwind_data.h"
 #include "process/procfs.h"
+#include "unwind/instruction.h"
 #include "unwind/tables.h"
 
 enum { FRAME_LIMIT = 256, REGION_LIMIT = 64, STACK_LIMIT = 1 << 18, RED_ZONE = 128 };
+enum { COROUTINE_COPY = 1 << 14 };
 
 typedef struct {
     CodeRegion region;
@@ -31,6 +33,11 @@ typedef struct {
 } Return;
 
 typedef struct {
+    Return calls[FRAME_LIMIT];
+    size_t depth;
+} Shadow;
+
+typedef struct {
     pid_t pid;
     bool hides_cfi;
     Loaded loaded[REGION_LIMIT];
@@ -38,8 +45,8 @@ typedef struct {
     uint64_t stack_end;
     UnwindCache *cache;
     UnwindFrame frames[FRAME_LIMIT];
-    Return shadow[FRAME_LIMIT];
-    size_t depth;
+    Shadow shadows[2]; // of the process's own stack, and of a coroutine's
+    Shadow *shadow;
     Map reported;
     uint64_t steps, cut, wrong;
 } Stepper;
@@ -118,21 +125,22 @@ static Registers read_registers(pid_t pid) {
     return registers;
 }
 
+static bool is_on_own_stack(const Stepper *stepper, uint64_t sp) {
+    return stepper->stack_end - sp <= STACK_LIMIT;
+}
+
 static UnwindResult unwind(Stepper *stepper, const Registers *registers) {
     static uint8_t bytes[STACK_LIMIT];
     // Sources differ in whether they copy the red zone, so take turns.
     uint64_t start = registers_sp(registers) - (stepper->steps % 2 ? RED_ZONE : 0);
-    size_t size = MIN(stepper->stack_end - start, sizeof bytes);
+    size_t size = is_on_own_stack(stepper, start) ? stepper->stack_end - start : COROUTINE_COPY;
     if (!process_read_memory(stepper->pid, start, bytes, size))
         size = 0;
     UnwindResult result = {stepper->frames, FRAME_LIMIT};
     unwind_stack(stepper->cache, &(UnwindTarget){find_region, .context = stepper}, registers,
-                 &(StackCopy){start, {bytes, size}, .reaches_top = true}, &result);
+                 &(StackCopy){start, {bytes, size}, .reaches_top = is_on_own_stack(stepper, start)},
+                 &result);
     return result;
-}
-
-static uint64_t pc_of(const UnwindFrame *frame) {
-    return frame->address + (frame->flags & FRAME_IS_CALLER ? 1 : 0);
 }
 
 static void print_place(Stepper *stepper, uint64_t address) {
@@ -144,20 +152,26 @@ static void print_place(Stepper *stepper, uint64_t address) {
 static void compare(Stepper *stepper, const Registers *registers) {
     UnwindResult result = unwind(stepper, registers);
     size_t agreed = 1;
-    while (agreed < result.count && agreed <= stepper->depth &&
-           pc_of(&result.frames[agreed]) == stepper->shadow[stepper->depth - agreed].pc)
+    while (agreed < result.count && agreed <= stepper->shadow->depth &&
+           frame_pc(&result.frames[agreed]) ==
+               stepper->shadow->calls[stepper->shadow->depth - agreed].pc)
+        agreed++;
+    // On aarch64, the code that a coroutine returns to makes a jump, and is still in the link
+    // register.
+    if (agreed == 1 && result.count == 2 && !stepper->shadow->depth &&
+        frame_pc(&result.frames[1]) == stepper->shadows[1].calls[0].pc)
         agreed++;
     bool is_wrong =
-        agreed < result.count || (result.end == END_COMPLETE && agreed <= stepper->depth);
+        agreed < result.count || (result.end == END_COMPLETE && agreed <= stepper->shadow->depth);
     stepper->steps++;
     if (!is_wrong && result.end == END_COMPLETE)
         return;
     ++*(is_wrong ? &stepper->wrong : &stepper->cut);
-    if (++*map_at(&stepper->reported, pc_of(&result.frames[agreed - 1])) == 1) {
+    if (++*map_at(&stepper->reported, frame_pc(&result.frames[agreed - 1])) == 1) {
         printf("%s after frame %zu at", is_wrong ? "wrong" : "cut", agreed - 1);
-        print_place(stepper, pc_of(&result.frames[agreed - 1]));
+        print_place(stepper, frame_pc(&result.frames[agreed - 1]));
         printf(", stopped at");
-        print_place(stepper, pc_of(result.frames));
+        print_place(stepper, frame_pc(result.frames));
         printf("\n");
     }
 }
@@ -176,6 +190,31 @@ static Return return_of(const Stepper *stepper, const Registers *now) {
     return (Return){read_word(stepper, now->arch, sp), sp + arch_info(now->arch)->word_size};
 }
 
+static void note_call(Stepper *stepper, Return back) {
+    stepper->shadow->calls[stepper->shadow->depth++] = back;
+}
+
+// A throw, a longjmp or a switch of context ends the calls made below the new sp, and one at it.
+static void follow_far_jump(Stepper *stepper, const Registers *now) {
+    uint64_t sp = registers_sp(now);
+    Shadow *shadow = &stepper->shadows[!is_on_own_stack(stepper, sp)];
+    bool has_switched = shadow != stepper->shadow;
+    stepper->shadow = shadow;
+    // A coroutine is resumed where it made its last call, and anywhere else it starts afresh.
+    if (has_switched && shadow != stepper->shadows &&
+        (!shadow->depth || shadow->calls[shadow->depth - 1].sp != sp)) {
+        shadow->depth = 0;
+        note_call(stepper, return_of(stepper, now));
+        return;
+    }
+    size_t depth = shadow->depth;
+    while (shadow->depth && shadow->calls[shadow->depth - 1].sp < sp)
+        shadow->depth--;
+    if (shadow->depth && (has_switched || shadow->depth < depth) &&
+        shadow->calls[shadow->depth - 1].sp == sp)
+        shadow->depth--;
+}
+
 // A call is a jump that leaves the address of the instruction after it.
 static void follow(Stepper *stepper, const Registers *before, const Registers *now) {
     uint64_t from = registers_pc(before);
@@ -186,10 +225,13 @@ static void follow(Stepper *stepper, const Registers *before, const Registers *n
                             (read_word(stepper, now->arch, from) & 0xfffffc1f) == 0xd63f0000
                       : back.sp == registers_sp(before);
     if (is_new && back.pc - from - 2 < 8 && (back.pc != to || now->arch != ARCH_I386)) {
-        stepper->shadow[stepper->depth++] = back;
-    } else if (stepper->depth && stepper->shadow[stepper->depth - 1].pc == to &&
-               stepper->shadow[stepper->depth - 1].sp <= registers_sp(now)) {
-        stepper->depth--;
+        note_call(stepper, back);
+    } else if (stepper->shadow->depth &&
+               stepper->shadow->calls[stepper->shadow->depth - 1].pc == to &&
+               stepper->shadow->calls[stepper->shadow->depth - 1].sp <= registers_sp(now)) {
+        stepper->shadow->depth--;
+    } else if (to - from > LONGEST_INSTRUCTION) {
+        follow_far_jump(stepper, now);
     }
 }
 
@@ -200,7 +242,7 @@ static void start_from_trap(Stepper *stepper) {
     Registers registers = read_registers(stepper->pid);
     UnwindResult result = unwind(stepper, &registers);
     for (size_t number = result.count - 1; number > 0; number--)
-        stepper->shadow[stepper->depth++] = (Return){pc_of(&result.frames[number]), 0};
+        note_call(stepper, (Return){frame_pc(&result.frames[number]), result.frames[number].sp});
     for (size_t index = 0; stepper->hides_cfi && index < stepper->loaded_count; index++) {
         UnwindTables *tables = &stepper->loaded[index].tables;
         tables->id += REGION_LIMIT;
@@ -211,7 +253,7 @@ static void start_from_trap(Stepper *stepper) {
 
 static void step_to_exit(Stepper *stepper) {
     Registers now = read_registers(stepper->pid);
-    for (int status, signal = 0; stepper->depth < FRAME_LIMIT - 2;) {
+    for (int status, signal = 0; stepper->shadow->depth < FRAME_LIMIT - 2;) {
         if (!loaded_at(stepper, registers_pc(&now)))
             read_maps(stepper);
         compare(stepper, &now);
@@ -221,9 +263,8 @@ static void step_to_exit(Stepper *stepper) {
             return;
         now = read_registers(stepper->pid);
         if (signal) { // its handler was entered
-            stepper->shadow[stepper->depth++] =
-                (Return){registers_pc(&before), registers_sp(&before)};
-            stepper->shadow[stepper->depth++] = return_of(stepper, &now);
+            note_call(stepper, (Return){registers_pc(&before), registers_sp(&before)});
+            note_call(stepper, return_of(stepper, &now));
         } else {
             follow(stepper, &before, &now);
         }
@@ -238,6 +279,7 @@ int main(int count, char **arguments) {
         from_trap |= strcmp(*arguments, "--from-trap") == 0;
         stepper.hides_cfi |= strcmp(*arguments, "--without-cfi") == 0;
     }
+    stepper.shadow = stepper.shadows;
     stepper.cache = memory_allocate(1, unwind_cache_size());
     stepper.pid = fork();
     if (stepper.pid == 0) {

@@ -150,6 +150,7 @@ static void test_cycle_of_frames_is_broken(void **state UNUSED) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t function =
         add_function(world, BYTES(DW_CFA_def_cfa, X86_64_RBP, 16, DW_CFA_offset | X86_64_RBP, 2));
+    memcpy(world->code + function - 2, (uint8_t[]){0xff, 0xd0}, 2); // call *%rax
     world->words[0] = STACK;
     world->words[1] = function;
     registers_set(&world->registers, X86_64_RBP, STACK);

@@ -74,7 +74,8 @@ static bool replay(OwnWalk *walk, FullRule *rule) {
         uint64_t sp = value[HOST_SP];
         Loaded object;
         loaded_find(address, &object);
-        if (!loaded_rule(&object, address, rule) || apply(walk, rule, &walk->origin) != STEP_DONE ||
+        if (!loaded_rule(&object, value[HOST_PC], walk->origin_is_interrupted, rule) ||
+            apply(walk, rule, &walk->origin) != STEP_DONE ||
             (!arrived && value[HOST_SP] <= sp && ++walk->descents > DESCENT_LIMIT))
             return false;
         walk->origin_is_interrupted = rule->is_signal_frame;
@@ -155,7 +156,7 @@ static __attribute__((noinline)) bool take_any_step(OwnWalk *walk) {
             return true;
     }
     FullRule rule;
-    bool has_rule = loaded_rule(&object, address, &rule);
+    bool has_rule = loaded_rule(&object, walk->pc, walk->is_interrupted, &rule);
     if (has_rule && is_cached)
         shared_put(key + key_offset, &rule);
     walk->has_ended = !has_rule || !step_by_full_rule(walk, &rule);

@@ -6,6 +6,7 @@
 
 #include "library/capture/own_memory.h"
 #include "library/capture/raw_file.h"
+#include "library/capture/start_files.h"
 #include "unwind/fde.h"
 
 static void find_segments(Loaded *object) {
@@ -99,7 +100,8 @@ static void index_by_scanning(FrameSection *section, uint64_t address, FdeIndexE
 }
 
 // The tables use run-time addresses, as everything in them is relative or was relocated.
-bool loaded_rule(const Loaded *object, uint64_t address, FullRule *rule) {
+bool loaded_rule(const Loaded *object, uint64_t pc, bool is_interrupted, FullRule *rule) {
+    uint64_t address = pc - !is_interrupted;
     UnwindTables tables = {
         .arch = ARCH_HOST, .bytes_at = table_bytes_at, .context = (void *)object};
     if (object->frame_header) {
@@ -112,5 +114,6 @@ bool loaded_rule(const Loaded *object, uint64_t address, FullRule *rule) {
     FdeIndexEntry entry;
     if (!tables.eh_frame.header_table.size)
         index_by_scanning(&tables.eh_frame, address, &entry);
-    return rule_find(&tables, address, rule);
+    return rule_find(&tables, address, rule) ||
+           start_files_rule(object->map, &tables, pc, is_interrupted, rule);
 }

@@ -25,5 +25,6 @@ static inline bool loaded_is_program(const Loaded *object) {
 bool loaded_is_permanent(const Loaded *object);
 BuildId loaded_build_id(const Loaded *object);
 
-// As rule_find, for a run-time address. Outside all objects it still knows signal trampolines.
-bool loaded_rule(const Loaded *object, uint64_t address, FullRule *rule);
+// As rule_find, for a run-time pc that was interrupted or else is a return address. Outside all
+// objects it still knows signal trampolines.
+bool loaded_rule(const Loaded *object, uint64_t pc, bool is_interrupted, FullRule *rule);

@@ -5,12 +5,17 @@
 #include "unwind/go_runtime.h"
 
 enum { GO_SIGNAL_STACK = 32 << 10, GO_SCHEDULER_DEPTH = 8 << 10, GO_M_SIZE = 1024 };
+#ifdef __aarch64__
+enum { GO_STORED_G = 16 };
+#else
+enum { GO_STORED_G = -8 };
+#endif
 
 typedef struct {
     __u64 top; // of the stack that sp is in, or 0 if Go does not know better than the kernel
     // The live part of the stack that the thread came from, if any.
     __u64 other_low, other_high;
-    __u64 saved_sp, saved_pc; // as in StackCopy.goroutine
+    __u64 saved_sp, saved_pc, saved_link; // as in StackCopy.goroutine
 } GoStacks;
 
 typedef struct {
@@ -19,7 +24,7 @@ typedef struct {
 
 // A read that fails costs a page fault, so what cannot be a pointer is not tried.
 static __always_inline bool read_go_record(void *out, __u32 size, __u64 address) {
-    return address >= 65536 && address >> 47 == 0 && address % 8 == 0 &&
+    return address >= 65536 && address >> 48 == 0 && address % 8 == 0 &&
            !bpf_probe_read_user(out, size, (void *)address);
 }
 
@@ -27,13 +32,11 @@ static __always_inline bool goroutine_holds(const Goroutine *g, __u64 sp) {
     return sp >= g->words[GO_G_STACK_LOW] && sp < g->words[GO_G_STACK_HIGH];
 }
 
-// On x86-64, the current `g` is the last word of thread-local storage.
-__noinline int find_go_stacks(GoStacks *stacks, __u64 thread_pointer, __u64 sp) {
-    __u64 current;
+// `current` may be the thread's current `g`. `own_storage` is the thread pointer.
+__noinline int follow_goroutine(GoStacks *stacks, __u64 current, __u64 own_storage, __u64 sp) {
     __u64 choices[GO_M_GOROUTINE_CHOICES];
     Goroutine g;
-    if (!stacks || !read_go_record(&current, sizeof current, thread_pointer - 8) ||
-        !read_go_record(&g, sizeof g, current))
+    if (!stacks || !read_go_record(&g, sizeof g, current))
         return 0;
     __u64 thread = g.words[GO_G_THREAD];
     __u64 scheduler;
@@ -45,7 +48,7 @@ __noinline int find_go_stacks(GoStacks *stacks, __u64 thread_pointer, __u64 sp) 
         !read_go_record(choices, sizeof choices, thread + 8 * GO_M_GOROUTINE_FIRST))
         return 0;
     // With cgo the storage is libc's, and there may be frames of C above Go's idea of the top.
-    if (goroutine_holds(&g, sp) && thread_pointer - thread < GO_M_SIZE)
+    if (goroutine_holds(&g, sp) && (!own_storage || own_storage - thread < GO_M_SIZE))
         stacks->top = g.words[GO_G_STACK_HIGH];
     stacks->saved_sp = GO_NO_GOROUTINE;
     for (int choice = 0; choice < GO_M_GOROUTINE_CHOICES; choice++) {
@@ -53,6 +56,7 @@ __noinline int find_go_stacks(GoStacks *stacks, __u64 thread_pointer, __u64 sp) 
             continue;
         stacks->saved_sp = g.words[GO_G_SAVED_SP];
         stacks->saved_pc = g.words[GO_G_SAVED_PC];
+        stacks->saved_link = g.words[GO_G_SAVED_LINK] ?: g.words[GO_G_SAVED_LINK + 1];
         if (goroutine_holds(&g, sp)) {
             stacks->top = g.words[GO_G_STACK_HIGH];
         } else {
@@ -69,4 +73,17 @@ __noinline int find_go_stacks(GoStacks *stacks, __u64 thread_pointer, __u64 sp) 
         stacks->other_low = stacks->other_high - GO_SCHEDULER_DEPTH;
     }
     return 0;
+}
+
+// The current `g` is the word of thread-local storage that is nearest to the thread pointer. On
+// aarch64 that holds only with cgo, and it is in a register whenever Go's own code runs.
+static __always_inline void find_go_stacks(GoStacks *stacks, __u64 own_storage, __u64 sp,
+                                           __attribute__((unused)) const __u64 *saved) {
+    __u64 current;
+    if (read_go_record(&current, sizeof current, own_storage + GO_STORED_G))
+        follow_goroutine(stacks, current, own_storage, sp);
+#ifdef __aarch64__
+    if (!stacks->saved_sp && !bpf_probe_read_kernel(&current, sizeof current, saved + GO_AARCH64_G))
+        follow_goroutine(stacks, current, own_storage, sp);
+#endif
 }

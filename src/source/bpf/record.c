@@ -59,7 +59,7 @@ DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decode
                         record->reaches_top,
                         read_other_stack,
                         (void *)record,
-                        {record->goroutine_sp, record->goroutine_pc}};
+                        {record->goroutine_sp, record->goroutine_pc, record->goroutine_link}};
     } else if (record->has_user) {
         sample->user = (CallChain){&record->saved[SAVED_PC], 1};
         sample->user_chain_is_cut = true;

@@ -141,8 +141,9 @@ typedef struct {
 } Extent;
 
 // glibc and musl both keep a thread's own data just above its stack.
-static __always_inline Extent live_stack(void *task, void *mm, __u64 sp, __u64 mode, __u32 tid,
-                                         GoStacks *go) {
+static __always_inline Extent live_stack(void *task, void *mm, __u64 sp, const __u64 *saved,
+                                         __u32 tid, GoStacks *go) {
+    __u64 mode = *(const __u16 *)&saved[SAVED_MODE];
     __u64 height = OWN_FIELD(__u64, mm, mm_start_stack) + TOP_MARGIN - sp;
     __u64 own_data = thread_pointer(task, mode);
     __u64 above_own_data = own_data - sp;
@@ -150,11 +151,9 @@ static __always_inline Extent live_stack(void *task, void *mm, __u64 sp, __u64 m
     __u64 signal_stack_size = OWN_FIELD(__u64, task, task_signal_stack_size);
     const StackHint *hint = &hints[tid % HINT_SLOTS];
     bool reaches_top = false;
-#ifdef __x86_64__
     // Few programs but Go's give each thread so large a signal stack.
     if (signal_stack_size >= GO_SIGNAL_STACK && !MODE_IS_32_BIT(mode))
-        find_go_stacks(go, own_data, sp);
-#endif
+        find_go_stacks(go, own_data, sp, saved);
     if (on_signal_stack < signal_stack_size)
         height = signal_stack_size - on_signal_stack;
     else if (go->top)
@@ -272,6 +271,7 @@ __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room
     record->other_size = sample->other_size;
     record->goroutine_sp = sample->go.saved_sp;
     record->goroutine_pc = sample->go.saved_pc;
+    record->goroutine_link = sample->go.saved_link;
     if (sample->registers)
         bpf_probe_read_kernel(record->saved, sizeof record->saved, (void *)sample->registers);
     return 0;
@@ -342,8 +342,7 @@ __noinline int find_user_stack(Sample *sample) {
     if (!sp) // as in io_uring's workers
         return 0;
     sample->registers = (__u64)saved;
-    sample->stack =
-        live_stack(task, mm, sp, *(__u16 *)&saved[SAVED_MODE], sample->tid, &sample->go);
+    sample->stack = live_stack(task, mm, sp, saved, sample->tid, &sample->go);
     place_copies(sample);
     return 0;
 }

@@ -44,7 +44,7 @@ typedef struct {
     // A goroutine's stack that the thread has left, in whole pages at `stack + other_offset`.
     __u64 other_start;
     __u32 other_offset, other_size;
-    __u64 goroutine_sp, goroutine_pc;
+    __u64 goroutine_sp, goroutine_pc, goroutine_link;
     __u64 saved[SAVED_COUNT];
     __u8 holes[COPY_LIMIT / COPY_PAGE / 8]; // a bit for each page of `stack`
     __u64 kernel[KERNEL_FRAME_LIMIT];

@@ -63,6 +63,13 @@ static inline void expect_same_callers(const Stack *ours, const Stack *theirs) {
     _Exit(1);
 }
 
+// Whether a stack goes on to the callers of the function in which `outer` was taken.
+static inline int ends_with(const Stack *stack, const Stack *outer) {
+    int shared = outer->count - 1;
+    return stack->count > shared && !memcmp(stack->frames + stack->count - shared,
+                                            outer->frames + 1, shared * sizeof(void *));
+}
+
 // Cold and then warm, as the two take different paths.
 static KEEP void check_backtrace(void) {
     Stack ours;

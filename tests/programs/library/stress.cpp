@@ -16,16 +16,13 @@
 #endif
 
 static std::atomic<long> samples;
-static std::atomic<long> cut_short;
 static long wanted;
 static thread_local Stack outer;
-static thread_local volatile bool is_in_loader;
-static thread_local volatile bool is_throwing;
 
-static bool ends_with_outer(const Stack &stack) {
-    int shared = outer.count - 1;
-    return stack.count > shared &&
-           !memcmp(stack.frames + stack.count - shared, outer.frames + 1, shared * sizeof(void *));
+// libgcc overwrites its own frame as it enters a handler. A walk must stop in that function.
+static bool ends_in_thrower(const Stack &stack) {
+    const uintptr_t size = 1024;
+    return (uintptr_t)stack.frames[stack.count - 1] - (uintptr_t)_Unwind_RaiseException < size;
 }
 
 static void on_timer(int, siginfo_t *, void *context) {
@@ -35,19 +32,14 @@ static void on_timer(int, siginfo_t *, void *context) {
     interrupted.count = spoor_backtrace_context(context, interrupted.frames, ROOM);
     EXPECT(interrupted.count == whole.count - 2);
     EXPECT(!memcmp(interrupted.frames, whole.frames + 2, interrupted.count * sizeof(void *)));
-    if (!ends_with_outer(interrupted)) {
-        // A library's _init and _fini have no unwind data. The last instructions of a throw have
-        // wrong data, as libgcc has already overwritten their frame.
-        EXPECT(is_in_loader || (is_throwing && interrupted.count <= 4));
-        cut_short++;
-    }
+    EXPECT(ends_with(&interrupted, &outer) || ends_in_thrower(interrupted));
     samples++;
 }
 
 static void check_whole() {
     Stack stack;
     stack.count = spoor_backtrace(stack.frames, ROOM);
-    EXPECT(ends_with_outer(stack));
+    EXPECT(ends_with(&stack, &outer));
 }
 
 static void allocate(const char *) {
@@ -58,21 +50,15 @@ static void allocate(const char *) {
 }
 
 static void load(const char *path) {
-    is_in_loader = true;
     void *library = dlopen(path, RTLD_NOW);
-    is_in_loader = false;
     ((void (*)(void (*)()))dlsym(library, "plugin_call"))(check_whole);
-    is_in_loader = true;
     dlclose(library);
-    is_in_loader = false;
 }
 
 static void throw_and_catch(const char *) {
     try {
-        is_throwing = true;
         throw std::runtime_error("thrown");
     } catch (const std::exception &) {
-        is_throwing = false;
         check_whole();
     }
 }
@@ -104,7 +90,5 @@ int main(int, char **argv) {
                              std::thread(repeat, throw_and_catch, "")};
     for (std::thread &thread : threads)
         thread.join();
-    printf("%ld of %ld cut short\n", cut_short.load(), samples.load());
-    EXPECT(cut_short < samples / 8);
     return 0;
 }

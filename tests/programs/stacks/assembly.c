@@ -1,4 +1,5 @@
 // Runs the routine of assembly.S that the argument names, or another way to leave the usual stack.
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -42,9 +43,25 @@ KEEP static void fiber(void) {
     NO_TAIL_CALL();
 }
 
+KEEP static void other_fiber(void) {
+    spin();
+    NO_TAIL_CALL();
+}
+
 KEEP static void last_fiber(void) {
     spin();
     _exit(0);
+}
+
+KEEP static void smash_and_spin(void) {
+    memset((void **)__builtin_frame_address(0) + 1, 0xa5, sizeof(void *));
+    last_fiber();
+    NO_TAIL_CALL();
+}
+
+KEEP static void *smashed_thread(void *argument) {
+    smash_and_spin();
+    return argument;
 }
 
 // Full of addresses that look like return addresses.
@@ -55,13 +72,13 @@ KEEP static void **junk_stack(void) {
     return stack;
 }
 
-KEEP static void run_context(void) {
+KEEP static void run_context(void (*entry)(void)) {
     ucontext_t back;
     ucontext_t context;
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = junk_stack(), .ss_size = STACK_SIZE};
     context.uc_link = &back;
-    makecontext(&context, fiber, 0);
+    makecontext(&context, entry, 0);
     swapcontext(&back, &context);
 }
 
@@ -94,11 +111,22 @@ int main(int count, char **arguments) {
         repeat_in_red_zone();
     if (strcmp(name, "call_on_stack") == 0)
         call_on_stack(fiber, middle);
-    if (strcmp(name, "makecontext") == 0)
-        run_context();
+    if (strcmp(name, "makecontext") == 0) {
+        run_context(fiber);
+        run_context(other_fiber);
+    }
     if (strcmp(name, "jump_to_stack") == 0) {
         middle[-1] = NULL;
         jump_to_stack(last_fiber, middle - 1);
+    }
+    if (strcmp(name, "jump_to_junk") == 0)
+        jump_to_stack(last_fiber, middle - 1);
+    if (strcmp(name, "jump_to_pattern") == 0)
+        jump_to_stack(last_fiber, (void **)memset(middle - 1, 0xa5, STACK_SIZE / 2));
+    if (strcmp(name, "smashed_thread") == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, smashed_thread, NULL);
+        pthread_join(thread, NULL);
     }
     if (strcmp(name, "raw_clone") == 0) {
         raw_clone(last_fiber, middle);

@@ -1,4 +1,4 @@
-// Go's ways to leave a goroutine's stack. The argument names one.
+// Go's ways to leave a goroutine's stack. The arguments name them.
 package main
 
 /*
@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 func cpuSeconds() float64 {
@@ -69,14 +70,30 @@ func growAfresh() {
 	<-done
 }
 
+//go:noinline
+func readClock() {
+	start := time.Now()
+	for turn := 0; turn < 1000; turn++ {
+		_ = time.Since(start)
+	}
+}
+
 func main() {
-	switch os.Args[1] {
+	for _, name := range os.Args[1:] {
+		run(name)
+	}
+}
+
+func run(name string) {
+	switch name {
 	case "deep":
 		descend(300)
 	case "callers":
 		repeat(trace)
 	case "grow":
 		repeat(growAfresh)
+	case "clock":
+		repeat(readClock)
 	case "cgo":
 		C.c_spin()
 	}

@@ -112,10 +112,10 @@ KEEP static int calls_tiny(int value) {
     return tiny(value) + 1;
 }
 
-KEEP static void call_in_loop(void) {
+KEEP static void call_in_loop(int turns) {
     for (double until = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 2 * SECONDS;
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < until;)
-        for (int turn = 0; turn < 100000; turn++)
+        for (int turn = 0; turn < turns; turn++)
             sink = calls_tiny(turn) & 1;
 }
 
@@ -155,7 +155,9 @@ int main(int count, char **arguments) {
     if (strcmp(shape, "thread") == 0 && pthread_create(&thread, NULL, thread_main, NULL) == 0)
         pthread_join(thread, NULL);
     if (strcmp(shape, "tiny") == 0)
-        call_in_loop();
+        call_in_loop(100000);
+    if (strcmp(shape, "tiny_but_slow") == 0)
+        call_in_loop(100);
     if (strcmp(shape, "tail_call") == 0)
         tail_calls();
     return 0;
