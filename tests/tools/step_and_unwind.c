@@ -248,6 +248,7 @@ static void start_from_trap(Stepper *stepper) {
         tables->id += REGION_LIMIT;
         tables->eh_frame = (FrameSection){0};
         tables->further_section = NULL;
+        tables->directory = NULL;
     }
 }
 

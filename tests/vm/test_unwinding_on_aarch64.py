@@ -61,9 +61,9 @@ def test_go_across_stacks(arm_guest, go_program, source):
                                source=source, options=["-F", "500"])
     for stack in profile.through("[signal]"):  # of preemption, which may be on a third stack
         del profile.stacks[stack]
-    for caller, switch in [("main.trace", "runtime.systemstack"), ("main.run", "runtime.asmcgocall"),
-                           ("main.grow", "runtime.morestack"),
-                           ("main.readClock", "runtime.nanotime1")]:
+    for caller, switch in [
+            ("main.trace", "runtime.systemstack"), ("main.run", "runtime.asmcgocall"),
+            ("main.grow", "runtime.morestack"), ("main.readClock", "runtime.nanotime1")]:
         assert profile.count("runtime.goexit", caller, switch) > 0, (switch, profile)
         cut = profile.count("[truncated]", switch) + profile.count("[broken]", switch)
         assert cut <= 2 + profile.count(switch) / 10, profile.through(switch)
