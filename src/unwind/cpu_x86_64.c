@@ -4,6 +4,8 @@
 #define SIGNAL_RETURN CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05")
 // glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi
 #define CONTEXT_RETURN "\x48\x89\xdc\x48\x8b\x3c\x24"
+// musl's vfork, which has no CFI: pop %rdx; mov $SYS_vfork, %eax; syscall; push %rdx
+#define VFORK CODE("\x5a\xb8\x3a\x00\x00\x00\x0f\x05\x52")
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 enum { SYSCALL_OFFSET = 7, UCONTEXT_REGISTERS = 40 };
@@ -20,6 +22,11 @@ static bool is_in_sigreturn(const UnwindTables *tables, uint64_t address, Bytes 
            code_is_at(tables, address - SIGNAL_RETURN.size, SIGNAL_RETURN);
 }
 
+static bool is_in_vfork(const UnwindTables *tables, uint64_t address) {
+    return code_is_at(tables, address - 1, VFORK) || code_is_at(tables, address - 6, VFORK) ||
+           code_is_at(tables, address - 8, VFORK);
+}
+
 static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *rule) {
     Bytes code = tables_bytes_at(tables, address);
     if (!code.size)
@@ -33,6 +40,10 @@ static bool recognize(const UnwindTables *tables, uint64_t address, FullRule *ru
     else if (code_starts_with(next, CODE(CONTEXT_RETURN)) ||
              code_starts_with(next, CODE(ENDBR64 CONTEXT_RETURN)))
         *rule = context_root_rule();
+    else if (is_in_vfork(tables, address))
+        *rule = (FullRule){{{VALUE_IN_REGISTER, X86_64_RSP},
+                            .registers[X86_64_RIP] = {VALUE_IN_REGISTER, X86_64_RDX}},
+                           .return_register = X86_64_RIP};
     else
         return false;
     return true;

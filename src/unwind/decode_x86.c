@@ -268,6 +268,9 @@ static Instruction decode(Bytes bytes, int word_size) {
         instruction.flow = FLOW_BRANCH;
     else if (fields.map == MAP_0F && fields.opcode == 0x1f)
         instruction.flow = FLOW_PADDING;
+    // No 64-bit code writes to esp, so these bytes are from the middle of an instruction.
+    if (instruction.sp_change == SP_LOSE && word_size == 8 && !(fields.rex & REX_W))
+        instruction.flow = FLOW_STOP;
     instruction.if_equal = instruction.flow == FLOW_BRANCH && fields.opcode % 16 == 4;
     return instruction;
 }

@@ -116,3 +116,20 @@ Reach evidence_reach(Search *search, const Caller *caller, bool reads_jit_code) 
 bool evidence_has_returned_to(Search *search, uint64_t pc) {
     return trace_callee(search, pc).verdict >= REACH_AT_SOME_DEPTH;
 }
+
+bool evidence_has_left_stack(Search *search) {
+    enum { LONGEST_TAIL = 8 };
+    uint64_t pc = search->frame.address;
+    for (uint64_t start = pc - LONGEST_TAIL; start != pc; start++) {
+        Instruction instruction = code_decode(&search->code, start);
+        if (instruction.sp_change != SP_LOSE)
+            continue;
+        uint64_t at = start;
+        for (; at < pc && instruction.flow == FLOW_NEXT;
+             instruction = code_decode(&search->code, at))
+            at += instruction.size;
+        if (at == pc)
+            return true;
+    }
+    return false;
+}

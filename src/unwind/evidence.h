@@ -15,3 +15,5 @@ CallKind evidence_call(Search *search, uint64_t pc, bool reads_jit_code, uint64_
 Reach evidence_reach(Search *search, const Caller *caller, bool reads_jit_code);
 // Whether the frame's own code goes on from `pc`, which is then left over from a call that it made.
 bool evidence_has_returned_to(Search *search, uint64_t pc);
+// Whether the instructions just before the frame's set sp from elsewhere, as at the end of longjmp.
+bool evidence_has_left_stack(Search *search);

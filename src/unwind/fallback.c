@@ -63,8 +63,24 @@ static StackEnd try_realigned_rule(Search *search, CompactRule rule) {
                : DECLINED;
 }
 
+// Whether one of the top two words may be the return address, and fp thus an outer function's.
+static bool may_be_frameless(Search *search) {
+    unsigned word_size = search->walk->arch->word_size;
+    for (unsigned words = 1; words <= 2; words++) {
+        Caller caller;
+        if (search_apply(search,
+                         (CompactRule){RULE_FROM_SP, words * word_size, (int16_t)-word_size},
+                         &caller) &&
+            caller.sp <= search->frame.fp && evidence_reach(search, &caller, true) >= REACH_MAYBE)
+            return true;
+    }
+    return false;
+}
+
 // `rule` takes indirect jumps for tail calls. They may be switches, which gives a second one.
 static StackEnd try_doubtful_exits(Search *search, CompactRule rule) {
+    if (!search->is_caller && evidence_has_left_stack(search))
+        return END_BROKEN;
     CompactRule rules[] = {rule, rule};
     Certainty unused;
     evidence_rule(search, true, &rules[1], &unused);
@@ -73,7 +89,7 @@ static StackEnd try_doubtful_exits(Search *search, CompactRule rule) {
     for (size_t index = 0; index < count && end == DECLINED; index++)
         end = try_doubtful_rule(search, rules[index], REACH_SURELY);
     // A function that keeps a frame pointer has set it by the time it makes a call.
-    if (end == DECLINED && search->is_caller)
+    if (end == DECLINED && search->is_caller && !may_be_frameless(search))
         end = try_frame_pointer(search);
     for (size_t index = 0; index < count && end == DECLINED; index++)
         end = try_doubtful_rule(search, rules[index], REACH_PERHAPS);
@@ -88,7 +104,7 @@ static StackEnd try_without_exit(Search *search) {
         search->is_caller
             ? DECLINED
             : try_doubtful_rule(search, rule, rule.return_offset ? REACH_SURELY : REACH_PERHAPS);
-    return end == DECLINED ? try_frame_pointer(search) : end;
+    return end == DECLINED && !may_be_frameless(search) ? try_frame_pointer(search) : end;
 }
 
 static StackEnd search_file_code(Search *search) {

@@ -94,6 +94,14 @@ def test_every_instruction_of_a_jump_out_of_frames(build, flags, how):
 
 
 @x86_only
+@pytest.mark.parametrize("how", ["longjmp", "vfork"])
+def test_every_instruction_of_a_jump_in_musl(build, how):
+    program = build("jumps.cpp", "-fno-exceptions", "-fno-omit-frame-pointer", compiler="musl-gcc")
+    cuts = step(program, "--from-trap", arguments=[how], at_least=50)
+    assert len(cuts) <= (12 if how == "longjmp" else 0)
+
+
+@x86_only
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "musl-gcc"])
 def test_every_instruction_with_all_unwind_data_hidden(build, compiler):
     program = build("frames.c", "-Wl,-z,now", compiler=compiler)

@@ -14,7 +14,6 @@
 static volatile int sink;
 static bool traps_in_cleanup;
 static jmp_buf landing;
-static ucontext_t own_context, coroutine_context;
 
 // Leaves return addresses in its frame, for a false rule to find.
 KEEP static void call_in_frame(void (*function)(), size_t count) {
@@ -29,6 +28,7 @@ KEEP static void long_jump() {
     longjmp(landing, 1);
 }
 
+#ifdef __GLIBC__
 KEEP static void throw_number() {
     throw 1;
 }
@@ -59,6 +59,8 @@ KEEP static void catch_number(void (*thrower)()) {
         sink += number;
     }
 }
+
+static ucontext_t own_context, coroutine_context;
 
 KEEP static void set_context() {
     sink += setcontext(&own_context);
@@ -95,6 +97,8 @@ KEEP static void run_coroutine() {
     NO_TAIL_CALL();
 }
 
+#endif
+
 KEEP static void fork_in_place() {
     if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is the subject
         _exit(0);
@@ -105,12 +109,14 @@ KEEP static void jump(const char *how) {
         return;
     if (strcmp(how, "longjmp") == 0)
         call_in_frame(long_jump, 8);
+#ifdef __GLIBC__
     if (strcmp(how, "throw") == 0)
         catch_number(rethrow);
     if (strcmp(how, "resume") == 0)
         catch_number(clean_up);
     if (strcmp(how, "contexts") == 0)
         run_coroutine();
+#endif
     if (strcmp(how, "vfork") == 0)
         call_in_frame(fork_in_place, 8);
 }
