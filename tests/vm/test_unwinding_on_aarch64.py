@@ -57,13 +57,21 @@ def go_program(arm_guest):
 
 @pytest.mark.parametrize("source", ["bpf", "ptrace"])
 def test_go_across_stacks(arm_guest, go_program, source):
-    profile = arm_guest.record(go_program, "callers", "cgo", "cgo", "grow", "grow", *["clock"] * 6,
-                               source=source, options=["-F", "500"])
-    for stack in profile.through("[signal]"):  # of preemption, which may be on a third stack
-        del profile.stacks[stack]
-    for caller, switch in [
-            ("main.trace", "runtime.systemstack"), ("main.run", "runtime.asmcgocall"),
-            ("main.grow", "runtime.morestack"), ("main.readClock", "runtime.nanotime1")]:
-        assert profile.count("runtime.goexit", caller, switch) > 0, (switch, profile)
-        cut = profile.count("[truncated]", switch) + profile.count("[broken]", switch)
-        assert cut <= 2 + profile.count(switch) / 10, profile.through(switch)
+    wanted = {"callers": ("main.trace", "runtime.systemstack"),
+              "cgo": ("main.run", "runtime.asmcgocall"),
+              "grow": ("main.grow", "runtime.morestack"),
+              "clock": ("main.readClock", "runtime.nanotime1")}
+    # On a busy host, the guest's CPU time may pass with hardly a sample.
+    for repeats in (2, 6, 18):
+        profile = arm_guest.record(go_program, *list(wanted) * repeats, source=source,
+                                   options=["-F", "500"])
+        for stack in profile.through("[signal]"):  # of preemption, which may be on a third stack
+            del profile.stacks[stack]
+        for _, switch in wanted.values():
+            cut = profile.count("[truncated]", switch) + profile.count("[broken]", switch)
+            assert cut <= 2 + profile.count(switch) / 10, profile.through(switch)
+        wanted = {name: path for name, path in wanted.items()
+                  if profile.count("runtime.goexit", *path) < 5}
+        if not wanted:
+            return
+    pytest.fail(f"not joined: {wanted}\n{profile}")
