@@ -19,6 +19,7 @@ def measure() -> list[Row]:
     target = [str(program), str(cpus[-1])]
     commands = {
         "bare": [*target, "bare"],
+        "copy": [*target, "copy"],
         "bpf": [str(SPOOR), "record", "-q", "--source", "bpf", "-o", "pause.spoor", "--", *target],
         "perf": ["perf", "record", "-q", "-e", "cpu-clock", "-F", "999", "--call-graph",
                  "dwarf,65528", "-o", "pause.data", "--", *target]}
@@ -26,4 +27,5 @@ def measure() -> list[Row]:
                         for name, command in commands.items()})
     work = f"pause per `bpf` sample beyond the interrupt's {seconds(pause['bare'])}, 25 KB of stack"
     return [race("4", work, pause["bpf"] - pause["bare"], "perf at 64 KiB",
-                 pause["perf"] - pause["bare"], 2)]
+                 pause["perf"] - pause["bare"], 2),
+            Row("4", "its floor: that copy alone, in a plain program", seconds(pause["copy"]))]

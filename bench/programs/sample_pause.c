@@ -2,11 +2,13 @@
 // millisecond.
 //   sample_pause CPU          runs the loop on that CPU
 //   sample_pause CPU bare     also takes a timer interrupt 999 times a second that records nothing
+//   sample_pause CPU copy     prints instead what a bare copy of that much into a ring takes
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -66,6 +68,29 @@ static size_t keep_periodic(double period, double tolerance, uint64_t *kept) {
     return count;
 }
 
+// As the kernel would copy, and as seldom, so that the ring is as cold.
+static size_t time_copies(double period, uint64_t *times) {
+    enum { STACK = 25000, RECORD = 38 << 10, RECORDS = 431 };
+    static char stack[STACK], ring[RECORDS][RECORD];
+    memset(stack, 1, sizeof stack);
+    memset(ring, 1, sizeof ring);
+    for (size_t count = 0; count < PAUSES; count++) {
+        for (uint64_t from = ticks(); (double)(ticks() - from) < period;) {
+        }
+        char *to = ring[count % RECORDS];
+        uint64_t began = ticks();
+#ifdef __x86_64__
+        const char *from = stack;
+        size_t size = STACK;
+        __asm__ volatile("rep movsb; mfence" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+#else
+        __asm__ volatile("dsb sy" : : "r"(memcpy(to, stack, STACK)) : "memory");
+#endif
+        times[count] = ticks() - began;
+    }
+    return PAUSES;
+}
+
 int main(int argc, char **argv) {
     cpu_set_t cpus = {0};
     CPU_SET(argc > 1 ? strtoul(argv[1], NULL, 10) : 0, &cpus);
@@ -75,15 +100,21 @@ int main(int argc, char **argv) {
                                     .config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = 1000000000 / FREQUENCY,
                                     .exclude_kernel = 1};
-    if (argc > 2 && syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0) < 0)
+    const char *mode = argc > 2 ? argv[2] : "";
+    if (strcmp(mode, "bare") == 0 && syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0) < 0)
         return 1;
     double began = seconds_on(CLOCK_MONOTONIC);
     uint64_t first = ticks();
     SPIN(0.1);
     double rate = (double)(ticks() - first) / (seconds_on(CLOCK_MONOTONIC) - began);
-    descend(59, (uint64_t)(SHORTEST_PAUSE * rate));
     static uint64_t kept[PAUSES];
-    size_t count = keep_periodic(rate / FREQUENCY, 5e-6 * rate, kept);
+    size_t count;
+    if (strcmp(mode, "copy") == 0) {
+        count = time_copies(rate / FREQUENCY, kept);
+    } else {
+        descend(59, (uint64_t)(SHORTEST_PAUSE * rate));
+        count = keep_periodic(rate / FREQUENCY, 5e-6 * rate, kept);
+    }
     qsort(kept, count, sizeof *kept, compare);
     uint64_t median = kept[count / 2];
     printf("%.9f\n", (double)median / rate);

@@ -159,9 +159,8 @@ Binary *binary_store_open(BinaryStore *store, pid_t pid, Root **root, const MapE
     return add(store, failure ? ~key : key, &plain, object, failure);
 }
 
-uint64_t binary_bias(const Binary *binary, const MapEvent *map, uint64_t likely) {
+uint64_t mapping_bias(const Object *object, const MapEvent *map, uint64_t likely) {
     uint64_t file_start = map->start - map->offset;
-    const Object *object = binary->object;
     if (!object)
         return file_start;
     if (object->type == ET_EXEC)

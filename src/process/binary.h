@@ -56,4 +56,4 @@ void binary_store_sweep(BinaryStore *store);
 
 // The run-time address less the link-time one, for this mapping of the binary. `likely` is that of
 // the process's previous mapping, and settles which segment is meant where two share a page.
-uint64_t binary_bias(const Binary *binary, const MapEvent *map, uint64_t likely);
+uint64_t mapping_bias(const Object *object, const MapEvent *map, uint64_t likely);

@@ -1,17 +1,14 @@
 #include "process/functions.h"
 
+#include "process/binary.h"
 #include "process/procfs.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 
 static void visit_mapping(const ProcMapping *mapping, const Object *object, const Object *debug,
                           FunctionVisitor *visit) {
-    uint64_t bias = 0;
-    VECTOR_FOR_EACH(segment, &object->segments) {
-        if (segment->type == PT_LOAD && segment->flags & PF_X &&
-            segment->offset < mapping->offset + (mapping->end - mapping->start))
-            bias = mapping->start - mapping->offset + segment->offset - segment->address;
-    }
+    MapEvent map = map_event_of(mapping);
+    uint64_t bias = mapping_bias(object, &map, 0);
     SCOPED(symbol_table_deinit) SymbolTable table = {0};
     if (!symbol_table_add(&table, object, SHT_SYMTAB) &&
         !(debug && symbol_table_add(&table, debug, SHT_SYMTAB)))

@@ -66,7 +66,7 @@ static void place(TrackedProcess *process, Region region) {
 }
 
 static void add_file(TrackedProcess *process, Binary *binary, const MapEvent *map, uint64_t time) {
-    process->last_bias = binary_bias(binary, map, process->last_bias);
+    process->last_bias = mapping_bias(binary->object, map, process->last_bias);
     place(process, (Region){{map->start, map->end, process->last_bias}, binary, map->offset, time});
     // The kernel maps the program first, and /proc lists it first.
     if (!process->program)

@@ -74,7 +74,7 @@ void paths_init(Paths *paths, const Profile *profile) {
 }
 
 void paths_init_pruned(Paths *paths, const Profile *profile, uint64_t least) {
-    SCOPED_FREE uint64_t *bounds = least ? bound_weights(profile) : NULL;
+    SCOPED_FREE uint64_t *bounds = least > 1 ? bound_weights(profile) : NULL;
     *paths = (Paths){.of_stack = NEW_ARRAY(uint32_t, profile->stacks.count)};
     SCOPED(index_deinit) Index index = {0};
     VECTOR_RESERVE(&paths->nodes, profile->stacks.count);

@@ -26,7 +26,10 @@ static void set_threshold(View *view, double threshold) {
 
 static View view_create(const Profile *profile, const TreeOptions *options) {
     View view = {.max_depth = options->max_depth ? options->max_depth + 1 : INT32_MAX};
-    call_tree_init(&view.tree, profile, options->recursion);
+    bool is_plain = options->kind == TREE_TOP_DOWN && !options->chosen;
+    view.whole = profile_total_weight(profile);
+    set_threshold(&view, options->threshold);
+    call_tree_init_pruned(&view.tree, profile, options->recursion, is_plain ? view.least : 0);
     view.whole = pivot_weight(&view.tree, options->chosen);
     set_threshold(&view, options->threshold);
     if (options->kind == TREE_TOP_DOWN)
