@@ -2,7 +2,7 @@
 find_program(BPF_CLANG clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
-set(bpf_source ${PROJECT_SOURCE_DIR}/src/source/bpf/sampler.bpf.c)
+set(bpf_source ${PROJECT_SOURCE_DIR}/src/source/bpf/program/sampler.bpf.c)
 set(bpf_object ${PROJECT_BINARY_DIR}/generated/sampler.bpf.o)
 set(bpf_skeleton ${PROJECT_BINARY_DIR}/generated/sampler.skel.h)
 # Linux's and libbpf's headers are those of the machine that we build for.

@@ -1,7 +1,8 @@
-// For the BPF program: a Go thread runs on a goroutine's stack, or on its own system or signal
+// A Go thread runs on a goroutine's stack, or on its own system or signal
 // stack on a goroutine's behalf. The runtime's data says where each begins and ends.
 #pragma once
 
+#include "source/bpf/program/settings.h"
 #include "unwind/go_runtime.h"
 
 enum { GO_SIGNAL_STACK = 32 << 10, GO_SCHEDULER_DEPTH = 8 << 10, GO_M_SIZE = 1024 };
