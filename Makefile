@@ -57,9 +57,9 @@ test-steps:
 	SPOOR_ALL_STEPS=1 $(MAKE) test-vm TESTS=tests/vm/test_unwinding_on_aarch64.py
 
 # Apart from `test`, as each of these builds the tree again.
-test-package:
-	@scripts/install-packages build test ship
-	$(PYTHON) -m pytest tests/package -o pythonpath=tests/e2e
+test-package: all
+	@scripts/install-packages test ship
+	$(PYTHON) -m pytest $(or $(TESTS),tests/package) -o pythonpath=tests/e2e
 
 lint: checked
 	@scripts/install-packages lint

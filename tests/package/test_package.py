@@ -1,6 +1,5 @@
 """Each way of shipping spoor gives one that profiles a program. Run by `make test-package`."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -9,18 +8,7 @@ import urllib.request
 import pytest
 
 from harness import PROGRAMS, ROOT, needs_root, run
-
-SLOW = 3600
-
-
-def make(*arguments, folder=ROOT):
-    run("make", "-C", folder, *arguments, timeout=SLOW)
-
-
-def inside(root):
-    """The words that run a command in `root`, with mounts that vanish when it ends."""
-    return ["unshare", "--mount", "--pid", "--fork", "--kill-child", f"--root={root}",
-            "--mount-proc"]
+from roots import SLOW, bootstrap, inside, install, make
 
 
 def build_workload(folder, *flags):
@@ -38,12 +26,9 @@ def test_the_package_works_in_a_clean_debian(tmp_path):
     make("deb")
     [package] = (ROOT / "build").glob("spoor_*.deb")
     root = tmp_path / "root"
-    suite = run("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").stdout.strip()
-    run("unshare", "--mount", "/usr/sbin/debootstrap", "--variant=minbase", suite, root,
-        timeout=SLOW)
+    bootstrap(root)
     shutil.copy(package, root / "spoor.deb")
-    run(*inside(root), "sh", "-ec", "apt-get -qq update; apt-get -qq -y install /spoor.deb",
-        timeout=SLOW, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+    install(root, "/spoor.deb")
     build_workload(root)
     check_profiles([*inside(root), "spoor"], "/split", "/profile.spoor")
 
@@ -57,6 +42,23 @@ def test_the_package_works_in_a_clean_debian(tmp_path):
         assert (tmp_path / "contents/usr/share" / name).exists()
     run("grep", "-rlF", ROOT, tmp_path / "contents", status=1)
     shutil.rmtree(root)
+
+
+@needs_root
+def test_a_fresh_debian_needs_only_git_and_make(tmp_path):
+    def shell(script):
+        return run(*inside(tmp_path), "sh", "-ec", f"cd /spoor; {script}", timeout=SLOW,
+                   env={"HOME": "/root", "PATH": "/usr/local/bin:/usr/sbin:/usr/bin"})
+    bootstrap(tmp_path)
+    install(tmp_path, "git", "make")
+    run("git", "clone", f"file://{ROOT}", tmp_path / "spoor")
+    tree = shell("make demo").stderr
+    assert re.search(r"count_words . look_up\n.*__strcmp_", tree) and "libc.so.6+" not in tree, tree
+    for arguments, prefix in (("", "usr/local"), ("PREFIX=~/.local", "root/.local")):
+        shell(f"make install {arguments}; /{prefix}/bin/spoor --version; "
+              "xargs rm < build/install_manifest.txt")
+        assert not [path for path in (tmp_path / prefix).rglob("*spoor*") if not path.is_dir()]
+    shutil.rmtree(tmp_path)
 
 
 def test_a_fresh_clone_builds_and_installs(tmp_path):
