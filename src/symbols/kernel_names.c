@@ -77,11 +77,14 @@ static void read_live_list(KernelNames *names) {
     names->list_time = clock_now();
 }
 
-// Kernels are put at a random address, which is how two boots can be told apart. These are where
-// they lie with that turned off.
-static bool is_fixed_address(uint64_t address) {
+bool kernel_is_at_fixed_address(uint64_t address) {
     uint64_t base = address & ~(uint64_t)(2 * MIB - 1);
-    return base == 0xffffffff81000000 || base == 0xffff800008000000 || base == 0xffff800080000000;
+    // On aarch64 it follows the modules, in the upper half of an address space of any width.
+    uint64_t modules = base & UINT32_MAX;
+    bool starts_a_half = __builtin_popcountll(modules - base) == 1;
+    return base == 0xffffffff81000000 ||
+           (starts_a_half &&
+            (modules == 128 * MIB || modules == 256 * MIB || modules == 2048 * MIB));
 }
 
 // Lines the list up with the samples. Returns whether that is possible.
@@ -91,7 +94,7 @@ static bool anchor_list(KernelNames *names) {
     if (kernel->is_running)
         kernel->anchor_address = listed;
     names->list_shift = listed - kernel->anchor_address;
-    bool same_boot = !names->list_shift && !is_fixed_address(listed);
+    bool same_boot = !names->list_shift && !kernel_is_at_fixed_address(listed);
     names->trusted = kernel->is_running ? KERNEL_BPF : same_boot ? KERNEL_MODULE : KERNEL_CORE;
     return listed && kernel->anchor_address;
 }

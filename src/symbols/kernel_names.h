@@ -22,3 +22,7 @@ void kernel_names_add(NameSource *names, uint64_t start, uint64_t size, uint64_t
                       const char *name);
 // The running kernel's.
 BuildId kernel_build_id(void);
+
+// Kernels are put at a random address, which is how two boots can be told apart. Whether code at
+// this address is where it lies with that turned off.
+bool kernel_is_at_fixed_address(uint64_t address);

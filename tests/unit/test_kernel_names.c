@@ -123,6 +123,18 @@ static void another_boot_is_lined_up_and_another_build_is_not_named(UNUSED void 
     assert_string_equal(answer.name, "[kernel]");
 }
 
+static void kernels_without_a_random_address_are_recognised(UNUSED void **state) {
+    // x86-64; aarch64 in Linux 5.10, 6.1 and 6.12; and with 39 and 47 address bits
+    static const uint64_t fixed[] = {0xffffffff81000000, 0xffff800010010000, 0xffff800008010000,
+                                     0xffff800080010000, 0xffffffc008010000, 0xffffc00080010000};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        assert_true(kernel_is_at_fixed_address(fixed[i]));
+        assert_false(kernel_is_at_fixed_address(fixed[i] + 2 * MIB));
+    }
+    assert_false(kernel_is_at_fixed_address(0xffffb31208010000));
+    assert_false(kernel_is_at_fixed_address(0xffffffff90000000));
+}
+
 static void programs_that_come_and_go_are_named_by_time(UNUSED void **state) {
     SCOPED(name_source_release_scoped) NameSource *names = names_for((KernelIdentity){0}, NULL);
     kernel_names_add(names, 0x1000, 0x100, 10, "first");
@@ -165,6 +177,7 @@ int main(void) {
         cmocka_unit_test(functions_end_where_their_owner_does),
         cmocka_unit_test(the_kernel_s_own_answers_equal_its_list),
         cmocka_unit_test(another_boot_is_lined_up_and_another_build_is_not_named),
+        cmocka_unit_test(kernels_without_a_random_address_are_recognised),
         cmocka_unit_test(programs_that_come_and_go_are_named_by_time),
         cmocka_unit_test(a_matching_vmlinux_gives_lines),
     };
