@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "symbols/code_history.h"
 #include "symbols/demangle.h"
@@ -43,6 +44,7 @@ typedef struct {
     Kallsyms list;
     uint64_t list_time;  // when the live list was read
     uint64_t list_shift; // from a sampled address to the list's
+    uint64_t modules;    // a hash of those that were loaded then
     KernelPart trusted;  // the parts up to this one lie where they did while sampling
 
     NameSource *vmlinux;
@@ -72,7 +74,21 @@ static void read_list(KernelNames *names, const char *path, size_t limit) {
     kallsyms_parse(&names->list, &text);
 }
 
+static uint64_t hash_modules(void) {
+    SCOPED_VECTOR Buffer text = {0};
+    error_free(file_read_all("/proc/modules", MIB, &text));
+    // Counts of users change all the time, so only names and addresses matter.
+    uint64_t hash = 0;
+    char *rest = buffer_as_string(&text);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *address = strstr(line, " 0x") ?: "";
+        hash += hash_bytes(line, strcspn(line, " ")) ^ hash_bytes(address, strlen(address));
+    }
+    return hash;
+}
+
 static void read_live_list(KernelNames *names) {
+    names->modules = hash_modules();
     read_list(names, LIVE_LIST, MAX_LIST);
     names->list_time = clock_now();
 }
@@ -219,7 +235,7 @@ static bool find_listed(KernelNames *names, uint64_t address, KernelSymbol *symb
         return kernel_lookup_find(names->lookup, address, symbol);
     if (kallsyms_find(&names->list, address, symbol))
         return true;
-    // A module may have been loaded since.
+    // A BPF program or a trampoline may have been loaded since.
     if (!names->kernel.is_running || !names->list_time ||
         clock_now() - names->list_time < REREAD_AFTER)
         return false;
@@ -230,9 +246,11 @@ static bool find_listed(KernelNames *names, uint64_t address, KernelSymbol *symb
 static NamedCall name_address(KernelNames *names, NameQuery query, Arena *texts) {
     bool contested;
     const GeneratedCode *code = code_history_find(&names->generated, query, &contested);
-    if (code)
-        return (NamedCall){code->name, .start = code->start};
     KernelSymbol symbol;
+    // Before Linux 5.18, a module often takes the very pages of a BPF program that has gone.
+    if (code && !(names->kernel.is_running && find_listed(names, query.address, &symbol) &&
+                  symbol.part == KERNEL_MODULE))
+        return (NamedCall){code->name, .start = code->start};
     if (!find_listed(names, query.address + names->list_shift, &symbol) ||
         symbol.part > names->trusted)
         return (NamedCall){NAMELESS_KERNEL};
@@ -257,6 +275,9 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     KernelNames *names = CONTAINER_OF(source, KernelNames, source);
     load(names);
     take_announcements(names);
+    // A new module may lie where the list still has other code.
+    if (names->kernel.is_running && names->list_time && names->modules != hash_modules())
+        read_live_list(names);
     SCOPED(arena_deinit) Arena texts = {0};
     SCOPED_VECTOR VECTOR(NameQuery) for_vmlinux = {0};
     SCOPED_VECTOR U64Vector numbers = {0};

@@ -29,7 +29,8 @@ static Stream side_band(const Streams *streams) {
     Stream stream = small_records(streams);
     struct perf_event_attr *attr = &stream.attr;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
-    attr->build_id = attr->ksymbol = streams->access.has_build_ids;
+    attr->ksymbol = true;
+    attr->build_id = streams->access.has_build_ids;
     return stream;
 }
 
