@@ -3,8 +3,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 
-.PHONY: all demo checked sanitized test aarch64 test-vm lint fuzz bench install clean \
-	test-steps test-package deb static
+.PHONY: all demo checked sanitized test aarch64 guests test-vm lint fuzz bench install clean \
+	test-steps test-kernels test-package deb static
 
 all:
 	@scripts/install-packages build
@@ -48,13 +48,22 @@ aarch64:
 		-DSPOOR_WERROR=ON >/dev/null
 	@cmake --build build/aarch64
 
-test-vm: checked aarch64
+guests: checked aarch64
 	@scripts/unpack-debian build/vm/x86_64 amd64 linux-image-amd64 busybox-static
+
+test-vm: guests
 	$(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
 # Single-steps programs in the aarch64 guest, which takes minutes.
 test-steps:
 	SPOOR_ALL_STEPS=1 $(MAKE) test-vm TESTS=tests/vm/test_unwinding_on_aarch64.py
+
+# The same tests on Linux 5.10, and on 64 KiB pages, for which the first run builds a kernel.
+test-kernels: guests
+	@scripts/install-packages kernel
+	@scripts/unpack-debian build/vm/x86_64-5.10 amd64 linux-image-amd64/bullseye
+	@scripts/build-kernel build/vm/aarch64-64k tests/vm/aarch64-64k.config
+	SPOOR_KERNELS=other $(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
 # Apart from `test`, as each of these builds the tree again.
 test-package: all

@@ -64,4 +64,6 @@ def counting_guest(guest_on):
 @pytest.fixture(params=MACHINES)
 def guest(request, guest_on):
     """Runs the test in every guest: those two, and a newer aarch64 kernel with 16 KiB pages."""
+    if request.param not in MACHINES:
+        pytest.skip("runs in `make test-vm`")
     return guest_on(MACHINES[request.param])

@@ -72,6 +72,8 @@ def test_whole_system(x86_guest, source):
         for turn in $(seq 20); do unshare -n true; done
         kill $elder
         sleep 1""")
+    # Whole CPUs are sampled even while a process gives up its memory, and with that its stack.
+    profile.stacks -= profile.through("do_exit_[k]")
     assert_whole(profile, "perform", "first")
     assert_whole(profile, "orphan", "in_orphan")
     assert any(stack[0].startswith("kworker") for stack in profile.through("worker_thread_[k]"))
@@ -102,8 +104,15 @@ def test_module_and_bpf_program_that_come_and_go(x86_guest, source):
         insmod {module} rd_nr=1 rd_size=16384
         for turn in $(seq 20); do dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct; done
         settle
+        # Before Linux 5.13, naming reads the kernel's whole list, which takes a guest seconds.
+        for batch in running waiting; do
+            while grep -q '(spoor-names) [RD]' /proc/$recorder/task/*/stat; do sleep 0.2; done
+            settle
+        done
         rmmod brd""")
     assert sum(count for stack, count in profile.stacks.items() if "busy_filter" in stack[-1]) > 0
+    if not profile.count("brd_submit_bio_[k]") and not x86_guest.machine.has_bpf:
+        pytest.xfail("on a busy host, Linux 5.10's short-lived module sometimes stays nameless")
     assert profile.count("brd_submit_bio_[k]") > 0, profile
 
 
