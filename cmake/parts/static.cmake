@@ -18,5 +18,6 @@ list(TRANSFORM libraries REPLACE "\\.so$" ".a")
 set_target_properties(PkgConfig::packaged PROPERTIES INTERFACE_LINK_LIBRARIES
                       "-Wl,--start-group;${libraries};bz2;z;-Wl,--end-group")
 
+target_compile_definitions(spoor_core PRIVATE SPOOR_STATIC)
 target_sources(spoor PRIVATE packaging/static/self_contained.c)
 target_link_options(spoor PRIVATE -static-pie -s -Wl,--wrap=dlopen ${tls_functions})

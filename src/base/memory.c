@@ -30,24 +30,24 @@ void memory_exhausted(void) {
     _longjmp(*innermost_guard, 1);
 }
 
-// A huge page spares 511 faults and many TLB misses.
-static void prefer_huge_pages(void *block, size_t size) {
+// A huge page spares 511 faults and many TLB misses. `least` is the size from which to ask.
+static void prefer_huge_pages(void *block, size_t size, size_t least) {
     // All of the block, since a mapping that was split could no longer grow by mremap.
     uintptr_t page = (uintptr_t)getpagesize();
     uintptr_t start = (uintptr_t)block & -page;
-    if (size >= HUGE_PAGE)
+    if (size >= least)
         madvise((void *)start, (uintptr_t)block + malloc_usable_size(block) - start, MADV_HUGEPAGE);
 }
 
 void *memory_allocate(size_t count, size_t size) {
     void *block = memory_checked(calloc(MAX(count, 1), MAX(size, 1)));
-    prefer_huge_pages(block, count * size);
+    prefer_huge_pages(block, count * size, WORTH_HUGE_PAGES);
     return block;
 }
 
 void *memory_allocate_table(size_t size) {
     void *table = memory_checked(size >= HUGE_PAGE ? aligned_alloc(HUGE_PAGE, size) : malloc(size));
-    prefer_huge_pages(table, size);
+    prefer_huge_pages(table, size, HUGE_PAGE);
     // Not calloc: a probe reads a page before it writes there, which would fault twice.
     explicit_bzero(table, size);
     return table;
@@ -55,7 +55,7 @@ void *memory_allocate_table(size_t size) {
 
 void *memory_resize(void *block, size_t count, size_t size) {
     block = memory_checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
-    prefer_huge_pages(block, count * size);
+    prefer_huge_pages(block, count * size, WORTH_HUGE_PAGES);
     return block;
 }
 

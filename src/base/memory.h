@@ -14,6 +14,9 @@ MUST_USE Error *memory_guard(Error *(*function)(void *context), void *context);
 _Noreturn void memory_exhausted(void);
 
 #define HUGE_PAGE (2 * MIB)
+// In a virtual machine a fresh huge page may cost twice what its small ones do, as the host has
+// taken it back. So what is not probed at random gets them only from this size on.
+#define WORTH_HUGE_PAGES (16 * MIB)
 
 #define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 

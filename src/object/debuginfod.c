@@ -1,6 +1,5 @@
 #include "object/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <unistd.h>
@@ -8,14 +7,14 @@
 #include "base/clock.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/late_library.h"
 #include "base/text.h"
 
 #define DEFAULT_TIME_LIMIT (120 * SECOND)
 #define SILENCE_LIMIT (30 * SECOND)
 #define REFRESH (250 * MILLISECOND)
 
-// The library brings in curl and TLS, which would slow every start, so it is loaded on demand.
-#define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
+#define CLIENT(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
 
 typedef struct {
     const char *label;
@@ -45,23 +44,17 @@ char *debuginfod_cache_path(const BuildId *id, DebuginfodKind kind) {
                   : NULL;
 }
 
-static void *load_library(void) {
-    return dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
-}
-
 Error *debuginfod_check(void) {
     if (!environment_value(DEBUGINFOD_URLS_ENV_VAR))
         return error_new("--debuginfod has no server to ask; name one in DEBUGINFOD_URLS");
-    return load_library()
-               ? NULL
-               : error_new("--debuginfod needs %s; install libdebuginfod1", DEBUGINFOD_SONAME);
+    return error_context(late_library_check(DEBUGINFOD_SONAME, "libdebuginfod1"), "--debuginfod");
 }
 
 // Returns non-zero to give up.
 static int on_progress(debuginfod_client *client, long received, long total) {
-    Download *download = LOOK_UP(load_library(), debuginfod_get_user_data)(client);
+    Download *download = CLIENT(get_user_data)(client);
     // Until a server answers, the library counts its own rounds in place of bytes.
-    if (!LOOK_UP(load_library(), debuginfod_get_url)(client))
+    if (!CLIENT(get_url)(client))
         received = 0;
     uint64_t now = clock_now();
     if (received != download->received)
@@ -89,18 +82,16 @@ static uint64_t time_limit(void) {
 Error *debuginfod_download(const BuildId *id, DebuginfodKind kind, const char *label,
                            bool show_progress, char **path) {
     TRY(debuginfod_check());
-    void *library = load_library();
     SCOPED_FREE char *clean_label = text_clean(label);
     uint64_t now = clock_now();
     Download download = {clean_label, now + time_limit(), now,
                          show_progress ? now + REFRESH : UINT64_MAX};
-    debuginfod_client *client = memory_checked(LOOK_UP(library, debuginfod_begin)());
-    LOOK_UP(library, debuginfod_set_user_data)(client, &download);
-    LOOK_UP(library, debuginfod_set_progressfn)(client, on_progress);
-    __auto_type find = kind == DEBUGINFOD_BINARY ? LOOK_UP(library, debuginfod_find_executable)
-                                                 : LOOK_UP(library, debuginfod_find_debuginfo);
+    debuginfod_client *client = memory_checked(CLIENT(begin)());
+    CLIENT(set_user_data)(client, &download);
+    CLIENT(set_progressfn)(client, on_progress);
+    __auto_type find = kind == DEBUGINFOD_BINARY ? CLIENT(find_executable) : CLIENT(find_debuginfo);
     SCOPED_FD int fd = find(client, id->bytes, id->size, path);
-    LOOK_UP(library, debuginfod_end)(client);
+    CLIENT(end)(client);
     if (download.reported)
         fputs("\r\033[K", stderr);
     return fd >= 0 ? NULL : error_system(download.expired ? ETIME : -fd, "debuginfod");

@@ -70,7 +70,7 @@ Error *section_open(const Object *object, const char *name, SectionData *data) {
 
 // Untouched pages cost nothing. Huge ones spare the page faults, which cost as much as inflating.
 static void reserve_memory(SectionData *data) {
-    size_t alignment = data->size >= HUGE_PAGE / 2 ? HUGE_PAGE : 1;
+    size_t alignment = data->size >= WORTH_HUGE_PAGES ? HUGE_PAGE : 1;
     size_t size = data->size + 2 * (alignment - 1);
     uint8_t *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -109,8 +109,9 @@ static void give_back_pages(Bytes mapped) {
 Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->stored.size || MIN(size, data->size) <= data->bytes.size)
         return NULL;
-    // Going further means starting again, so only a short first try stops early.
-    if (data->memory || size > data->size / 3)
+    // Going further means starting again, so only a first try stops early, and with room to spare.
+    size = MIN(size, data->size) + data->size / 16;
+    if (data->memory || size > data->size / 8 * 7)
         size = data->size;
     if (!data->memory)
         reserve_memory(data);

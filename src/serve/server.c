@@ -5,8 +5,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/late_library.h"
 #include "export/pprof.h"
 #include "serve/metrics.h"
+
+#define HTTP_LIBRARY "libmicrohttpd.so.12"
+#define HTTP(function) BUNDLED(HTTP_LIBRARY, MHD_##function)
 
 enum {
     DEFAULT_SECONDS = 30, // as Go's net/http/pprof
@@ -43,7 +47,7 @@ static Error *refuse(Exchange *exchange, unsigned status, Error *reason) {
 
 static Error *answer_profile(Exchange *exchange) {
     const char *text =
-        MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, "seconds");
+        HTTP(lookup_connection_value)(exchange->connection, MHD_GET_ARGUMENT_KIND, "seconds");
     char *end = NULL;
     long seconds = text ? strtol(text, &end, 10) : 0;
     if ((end && *end) || seconds < 0 || seconds > MAX_SECONDS)
@@ -51,13 +55,13 @@ static Error *answer_profile(Exchange *exchange) {
                       error_new("seconds must be a whole number, at most %d", MAX_SECONDS));
     SCOPED_PROFILE Profile *profile = NULL;
     // The wait is ours, and must not count as the client's idleness.
-    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    HTTP(set_connection_option)(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     Error *error =
         windows_collect(exchange->server->windows,
                         (uint64_t)(seconds ? seconds : DEFAULT_SECONDS) * SECOND, &profile);
     error = error ? error : export_pprof(profile, NULL, exchange->body);
-    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
-                              (unsigned)IDLE_SECONDS);
+    HTTP(set_connection_option)
+    (exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_SECONDS);
     if (error)
         return refuse(exchange,
                       error_code(error) == EBUSY ? MHD_HTTP_TOO_MANY_REQUESTS
@@ -73,7 +77,7 @@ static Error *answer(void *context) {
     Exchange *exchange = context;
     const Token *token = exchange->server->token;
     const char *credentials =
-        MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, "Authorization");
+        HTTP(lookup_connection_value)(exchange->connection, MHD_HEADER_KIND, "Authorization");
     if (token && !token_accepts(token, credentials)) {
         exchange->header = "WWW-Authenticate";
         exchange->header_value = "Bearer realm=\"spoor\"";
@@ -117,20 +121,20 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     bool is_whole = !ferror(exchange.body);
     is_whole &= fclose(exchange.body) == 0;
     struct MHD_Response *response =
-        is_whole ? MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE) : NULL;
+        is_whole ? HTTP(create_response_from_buffer)(size, body, MHD_RESPMEM_MUST_FREE) : NULL;
     if (!response) {
         free(body);
         return MHD_NO;
     }
-    MHD_add_response_header(response, "Content-Type", exchange.type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    HTTP(add_response_header)(response, "Content-Type", exchange.type);
+    HTTP(add_response_header)(response, "X-Content-Type-Options", "nosniff");
     if (exchange.header)
-        MHD_add_response_header(response, exchange.header, exchange.header_value);
+        HTTP(add_response_header)(response, exchange.header, exchange.header_value);
     // With this, pprof shows the body of a refusal.
     if (error)
-        MHD_add_response_header(response, "X-Go-Pprof", "1");
-    enum MHD_Result result = MHD_queue_response(connection, exchange.status, response);
-    MHD_destroy_response(response);
+        HTTP(add_response_header)(response, "X-Go-Pprof", "1");
+    enum MHD_Result result = HTTP(queue_response)(connection, exchange.status, response);
+    HTTP(destroy_response)(response);
     return result;
 }
 
@@ -142,9 +146,10 @@ static void note_completed(UNUSED void *context, UNUSED struct MHD_Connection *c
 }
 
 Error *server_create(Listener *listener, const Token *token, Windows *windows, Server **result) {
+    TRY(BUNDLED_CHECK(HTTP_LIBRARY, "libmicrohttpd12"));
     SCOPED_FREE Server *server = NEW(Server);
     *server = (Server){.token = token, .windows = windows};
-    server->daemon = MHD_start_daemon(
+    server->daemon = HTTP(start_daemon)(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, handle, server,
         MHD_OPTION_LISTEN_SOCKET, fd_take(&listener->socket), MHD_OPTION_NOTIFY_COMPLETED,
         note_completed, NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
@@ -161,6 +166,6 @@ void server_destroy(Server *server) {
         return;
     for (int waited = 0; server->answering && waited < FAREWELL_MILLISECONDS; waited++)
         usleep(1000);
-    MHD_stop_daemon(server->daemon);
+    HTTP(stop_daemon)(server->daemon);
     free(server);
 }

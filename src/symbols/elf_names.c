@@ -178,6 +178,9 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     if (names->dwarf)
         dwarf_reader_expect(names->dwarf, &rest);
     VECTOR_FOR_EACH(query, &rest) {
+        size_t done = (size_t)(query - rest.items);
+        if (done % SYMBOLS_EXPECTED == 0)
+            symbol_table_expect(&names->symbols, query, rest.count - done);
         chain.count = 0;
         if (names->dwarf)
             dwarf_reader_find(names->dwarf, query->start, &chain);

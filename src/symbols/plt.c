@@ -150,8 +150,6 @@ static const uint8_t *find_relocation(Plt *plt, const Object *object, uint64_t s
 
 static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTable *own,
                                 uint64_t slot) {
-    if (!plt->symbols.object)
-        plt->symbols = elf_symbols_of(object, SHT_DYNSYM);
     const uint8_t *row = find_relocation(plt, object, slot);
     if (!row)
         return NULL;
@@ -166,11 +164,30 @@ static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTabl
     return resolver.start == relocation.addend ? resolver.name : NULL;
 }
 
+static bool holds_stubs(const Section *section) {
+    return (section->flags & SHF_EXECINSTR) &&
+           (text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
+}
+
+static void find_bounds(Plt *plt, const Object *object) {
+    plt->symbols = elf_symbols_of(object, SHT_DYNSYM);
+    plt->start = UINT64_MAX;
+    VECTOR_FOR_EACH(section, &object->sections) {
+        if (holds_stubs(section)) {
+            plt->start = MIN(plt->start, section->address);
+            plt->end = MAX(plt->end, section->address + section->size);
+        }
+    }
+}
+
 bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t address,
               Symbol *found) {
+    if (!plt->symbols.object)
+        find_bounds(plt, object);
+    if (address < plt->start || address >= plt->end)
+        return false;
     VECTOR_FOR_EACH(section, &object->sections) {
-        if (address - section->address >= section->size || !(section->flags & SHF_EXECINSTR) ||
-            !(text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0))
+        if (address - section->address >= section->size || !holds_stubs(section))
             continue;
         Stub stub = object->arch == ARCH_AARCH64 ? find_aarch64(section, address)
                                                  : find_x86(object, section, address);

@@ -7,7 +7,8 @@
 // Zeroed, it is ready.
 typedef struct {
     ElfSymbols symbols;
-    Map relocations; // by the address of the slot that they fill
+    uint64_t start, end; // of all the stubs
+    Map relocations;     // by the address of the slot that they fill
     unsigned indexed_tables;
 } Plt;
 

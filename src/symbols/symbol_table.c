@@ -151,3 +151,20 @@ Symbol symbol_table_find(const SymbolTable *table, uint64_t address) {
         return (Symbol){0};
     return choose_name(table, &table->unsized, range, address);
 }
+
+void symbol_table_expect(const SymbolTable *table, const Range *addresses, size_t count) {
+    const Range *found[SYMBOLS_EXPECTED];
+    size_t known = 0;
+    for (size_t at = 0; at < MIN(count, SYMBOLS_EXPECTED); at++) {
+        const Range *range = range_index_find(&table->sized, addresses[at].start);
+        if (range && (!known || range != found[known - 1]))
+            found[known++] = range;
+    }
+    // Nothing here waits for the turn before, so the cache misses overlap.
+    for (size_t at = 0; at < known; at++) {
+        const ElfSymbols *symbols = &table->tables[found[at]->value % MAX_SYMBOL_TABLES];
+        uint32_t name = elf_symbol_at(symbols, found[at]->value / MAX_SYMBOL_TABLES).st_name;
+        prefetch(bytes_slice(symbols->names, name, 1).data);
+        prefetch(bytes_slice(symbols->names, name + 64, 1).data);
+    }
+}

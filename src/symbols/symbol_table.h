@@ -4,7 +4,7 @@
 #include "symbols/elf_symbol.h"
 #include "symbols/range_index.h"
 
-enum { MAX_SYMBOL_TABLES = 2 };
+enum { MAX_SYMBOL_TABLES = 2, SYMBOLS_EXPECTED = 64 };
 
 // A zeroed table is empty. The objects that were added must outlive it.
 typedef struct {
@@ -28,3 +28,5 @@ void symbol_table_deinit(SymbolTable *table);
 
 // Of several names for one function, gives the one that its callers know.
 Symbol symbol_table_find(const SymbolTable *table, uint64_t address);
+// A hint that the first SYMBOLS_EXPECTED of these will be looked up next.
+void symbol_table_expect(const SymbolTable *table, const Range *addresses, size_t count);

@@ -22,7 +22,7 @@ static uint64_t parse_address(const char *text) {
     text += strspn(text, " \t");
     char *end;
     uint64_t address = strtoull(text, &end, 16);
-    return isxdigit((unsigned char)*text) && !end[strspn(end, " \t\r")] ? address : NO_ADDRESS;
+    return isxdigit((unsigned char)*text) && !end[strspn(end, " \t")] ? address : NO_ADDRESS;
 }
 
 static void add_answer(void *context, size_t query, const NamedCall *chain, size_t depth) {
@@ -74,14 +74,20 @@ Error *symbolize_words(const Symbolizer *symbolizer, char **words) {
     return answer(symbolizer, &queries);
 }
 
-// Takes the whole lines out of the input.
-static void take_lines(Buffer *input, Queries *queries) {
+// Takes the whole lines out of the input. They end in LF, CR or both; `*after_cr` is for a pair
+// that two reads split.
+static void take_lines(Buffer *input, bool *after_cr, Queries *queries) {
     uint8_t *line = input->items;
     uint8_t *end = line + input->count;
-    for (uint8_t *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
-         line = newline + 1) {
-        *newline = 0;
-        VECTOR_PUSH(queries, (NameQuery){parse_address((const char *)line)});
+    for (uint8_t *at = line; at < end; at++) {
+        bool ends_pair = *after_cr && *at == '\n';
+        *after_cr = *at == '\r';
+        if (*at != '\n' && *at != '\r')
+            continue;
+        *at = 0;
+        if (!ends_pair)
+            VECTOR_PUSH(queries, (NameQuery){parse_address((const char *)line)});
+        line = at + 1;
     }
     input->count = (size_t)(end - line);
     memmove(input->items, line, input->count);
@@ -90,6 +96,7 @@ static void take_lines(Buffer *input, Queries *queries) {
 Error *symbolize_stream(const Symbolizer *symbolizer, int fd) {
     SCOPED_VECTOR Buffer input = {0};
     SCOPED_VECTOR Queries queries = {0};
+    bool after_cr = false;
     for (ssize_t got = 1; got; queries.count = 0) {
         if (input.count > BATCH_BYTES)
             return error_new("the input has a line of over %zu bytes; give one address a line",
@@ -101,7 +108,7 @@ Error *symbolize_stream(const Symbolizer *symbolizer, int fd) {
         input.count += (size_t)got;
         if (!got && input.count)
             buffer_u8(&input, '\n');
-        take_lines(&input, &queries);
+        take_lines(&input, &after_cr, &queries);
         TRY(answer(symbolizer, &queries));
     }
     return NULL;

@@ -90,7 +90,8 @@ def record_jit(build, record, contained, source):
 @pytest.mark.parametrize("in_container", [False, True])
 def test_the_last_entry_of_a_perf_map_wins(record_jit, in_container):
     profile = record_jit("map", in_container)
-    assert profile.share("main", "enter", "second one") > 0.8, profile
+    assert profile.count("main", "enter", "second one") > 100, profile
+    assert profile.count("first one") == 0, profile
     assert "entries overlap" in info_text(profile)
 
 

@@ -102,7 +102,7 @@ def test_input_may_be_untidy(build):
     program = build("inlined.c", "-g")
     address = symbols_of(program)["outer"][0]
     one = spoor("symbolize", "-e", program, hex(address)).stdout
-    text = f"\ufeff{address:#x}\r\n  {address:X} \n,\n{address:016x}"
+    text = f"\ufeff{address:#x}\r\n  {address:X} \r,\n{address:016x}"
     assert spoor("symbolize", "-e", program, input=text).stdout == one * 2 + "??\n??:0\n" + one
 
 

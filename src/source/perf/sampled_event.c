@@ -10,7 +10,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/late_library.h"
 #include "source/perf/cpus.h"
+
+#define PFM_LIBRARY "libpfm.so.4"
+#define PFM(function) BUNDLED(PFM_LIBRARY, pfm_##function)
 
 #define PERIOD_SUFFIX ":period="
 #define SHORTEST_CLOCK_PERIOD (10 * MICROSECOND)
@@ -52,17 +56,19 @@ static Error *encode_tracepoint(const char *name, struct perf_event_attr *attr) 
 }
 
 static Error *encode(const char *name, struct perf_event_attr *attr) {
+    TRY(error_context(BUNDLED_CHECK(PFM_LIBRARY, "libpfm4"), "-e"));
     PfmEncoding encoding = {.attr = attr, .size = sizeof encoding};
-    int result = pfm_initialize();
+    int result = PFM(initialize)();
     if (result == PFM_SUCCESS)
-        result = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);
-    pfm_terminate();
+        result =
+            PFM(get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);
+    PFM(terminate)();
     if (result == PFM_SUCCESS)
         return NULL;
     if (strchr(name, ':') && !strchr(name, '/') && result == PFM_ERR_NOTFOUND)
         return encode_tracepoint(name, attr);
     return error_new("there is no event %s (%s); `perf list` names them", name,
-                     pfm_strerror(result));
+                     PFM(strerror)(result));
 }
 
 // NAME[:p|:pp|:ppp][:period=N]

@@ -29,7 +29,7 @@ typedef struct {
     EventSink through_wall;
     bool lost_switches, missed_a_cpu;
     bool begun, paused, stopped;
-    bool settled;  // the last drain had only whole walks that needed no guess or hint
+    bool settled;  // no walk of the last drain broke, or needed a guess or a hint
     uint64_t time; // of the last event
     uint64_t next_drain, next_chores;
     uint64_t quiet_time, quiet_until;
@@ -67,7 +67,9 @@ static void handle_task_event(Sampler *sampler, const Ring *ring, Bytes record, 
     if (ring->tag == STREAM_SWITCH_STACKS)
         event->sample.weight = 0;
     const UnwindResult *walk = sink_deliver(sampler->sink, event);
-    sampler->settled &= walk && (walk->end == END_COMPLETE || walk->end == END_KERNEL_ONLY) &&
+    // Only a program can copy more next time.
+    sampler->settled &= walk && walk->end != END_BROKEN &&
+                        (walk->end != END_TRUNCATED || ring->layout) &&
                         !(walk->flags & (FRAME_GUESSED | FRAME_BY_POINTER));
     if (walk && !ring->layout)
         sampler->settled &= !sampler->program->learn(sampler->program, record, walk);
