@@ -1,7 +1,6 @@
 """Stacks that profilers get wrong, under each source."""
 
 import os
-import platform
 import random
 import shutil
 import struct
@@ -9,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, run
+from harness import PROGRAMS, run, x86_only
 
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 CUT = ("[truncated]", "[broken]")
 NO_CFI = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
