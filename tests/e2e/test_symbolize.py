@@ -48,7 +48,8 @@ def test_c_agrees_with_llvm(build, compiler, flags):
 
 def test_an_inline_function_has_the_lines_of_the_copy_that_was_linked(scratch):
     for name in ("FIRST", "SECOND"):
-        run("g++", "-g", "-O2", f"-D{name}", "-c", PROGRAMS / "two_copies.cpp", "-o", scratch / name)
+        run("g++", "-g", "-O2", f"-D{name}", "-c", PROGRAMS / "two_copies.cpp", "-o", name,
+            cwd=scratch)
     program = scratch / "program"
     run("g++", "-fuse-ld=bfd", scratch / "FIRST", scratch / "SECOND", "-o", program)
     chains = symbolize(program, addresses_in(program, "_Z6sharedi"))

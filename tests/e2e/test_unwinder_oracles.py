@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, run
+from harness import BUILD, run, x86_only
 
-x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 AARCH64_LIBC = "/usr/aarch64-linux-gnu/lib/libc.so.6"
 
 

@@ -161,9 +161,11 @@ static void write_blocks(const int ends[2]) {
     }
     close(ends[1]);
     CHECK(status_of(reader, 0) == 0);
-    // Elsewhere, a sample at the very start of a write may cut it.
+    // Elsewhere, a sample at the very start of a write may cut it. A program whose output is a file
+    // is not watched until a sample has found it in a write.
 #ifndef __aarch64__
-    CHECK(cut == 0 || prctl(PR_GET_SECCOMP) > 0);
+    bool writes_to_file = lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;
+    CHECK(cut <= (writes_to_file ? 2 : 0) || prctl(PR_GET_SECCOMP) > 0);
 #endif
     CHECK(cut <= 2 + turn / 4);
 }
