@@ -24,7 +24,7 @@ def measure() -> list[Row]:
         "perf": ["perf", "record", "-q", "-e", "cpu-clock", "-F", "999", "--call-graph",
                  "dwarf,65528", "-o", "pause.data", "--", *target]}
     pause = interleave({name: partial(pause_under, aside + command)
-                        for name, command in commands.items()})
+                        for name, command in commands.items()}, runs=11)
     work = f"pause per `bpf` sample beyond the interrupt's {seconds(pause['bare'])}, 25 KB of stack"
     return [race("4", work, pause["bpf"] - pause["bare"], "perf at 64 KiB",
                  pause["perf"] - pause["bare"], 2),

@@ -7,7 +7,8 @@ from bench_growth import MOST_GROWTH
 from bench_record import recorder_cpu, spoor_record
 from harness import ROOT, SPOOR, WORK, Row, interleave, output_of, seconds
 
-SMALL, LARGE = 200, 2000
+# With fewer, ptrace has not yet reached its steady number of threads that it watches closely.
+SMALL, LARGE = 500, 5000
 
 
 def cost(source: str, kind: str, count: int) -> float:
@@ -26,7 +27,7 @@ def measure() -> list[Row]:
         results = []
         for source in ("bpf", "perf", "ptrace"):
             small, large = interleave({str(count): functools.partial(cost, source, kind, count)
-                                       for count in (SMALL, LARGE)}, runs=3).values()
+                                       for count in (SMALL, LARGE)}, runs=1).values()
             results.append((large / small, source, small, large))
         growth, source, small, large = max(results)
         rows.append(Row("11", f"{SMALL} to {LARGE:,} {kind}, recorder's CPU, worst source "

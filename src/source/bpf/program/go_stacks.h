@@ -69,7 +69,7 @@ __noinline int follow_goroutine(GoStacks *stacks, __u64 current, __u64 own_stora
         return 0;
     }
     // With no goroutine, a signal can only have interrupted the scheduler.
-    if (current != scheduler && read_go_record(&g, sizeof g, scheduler)) {
+    if (read_go_record(&g, sizeof g, scheduler) && !goroutine_holds(&g, sp)) {
         stacks->other_high = g.words[GO_G_STACK_HIGH];
         stacks->other_low = stacks->other_high - GO_SCHEDULER_DEPTH;
     }
