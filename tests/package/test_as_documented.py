@@ -112,7 +112,7 @@ def prefix(tmp_path_factory, files):
     run("gcc", "-O2", "-o", folder / "word_count", ROOT / "examples" / "word_count.c")
     run("gcc", "-O2", "-D_GNU_SOURCE", "-o", folder / "raw_stack", PROGRAMS / "raw_stack.c")
     raw = sysprof.RawStack(lambda *words, **how: subprocess.Popen(list(map(str, words)), **how),
-                           folder / "raw_stack", 3)
+                           lambda _: folder / "raw_stack", 3)
     raw.end()
     (files / "raw.syscap").write_bytes(sysprof.header() + raw.description() + raw.sample())
     return folder

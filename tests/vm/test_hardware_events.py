@@ -17,7 +17,8 @@ def test_known_split_and_count(counting_guest, source, event, expected):
     profile = counting_guest.record(counting_guest.build("split.c"), SECONDS, source=source,
                                     options=["-e", event])
     assert_split(profile)
-    assert profile.count("main") * profile.info["interval"] == pytest.approx(expected, rel=0.05)
+    # The program's clock runs on while the kernel takes a sample, and the counters do not.
+    assert profile.count("main") * profile.info["interval"] == pytest.approx(expected, rel=0.1)
     assert not profile.through("armv8pmu_handle_irq_[k]")
 
 
