@@ -7,7 +7,6 @@ from bench_growth import MOST_GROWTH
 from bench_record import recorder_cpu, spoor_record
 from harness import ROOT, SPOOR, WORK, Row, interleave, output_of, seconds
 
-# With fewer, ptrace has not yet reached its steady number of threads that it watches closely.
 SMALL, LARGE = 500, 5000
 
 

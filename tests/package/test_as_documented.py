@@ -97,6 +97,7 @@ def files(tmp_path_factory):
     spoor("record", "-o", "server.spoor", "--", "./nginx", cwd=folder)
     spoor("record", "-o", "wall.spoor", "--wall", "--", "./split", "5", "sleep", cwd=folder)
     spoor("export", "-o", "capture.syscap", cwd=folder)
+    spoor("export", "-o", "last-year.folded", cwd=folder)
     run("perf", "record", "-N", "-e", "cpu-clock", "--call-graph", "dwarf", "-F", "99",
         "-o", "perf.data", "./split", cwd=folder)
     shutil.copy(folder / "profile.spoor", folder / "profile.spoor.old")
