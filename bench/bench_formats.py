@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
+from bench_growth import MOST_GROWTH
 from harness import BUILD, SPOOR, WORK, Command, Cost, Row, compare, megabytes, output_of, seconds
 
 SIZES = (100_000, 1_000_000)
 EXPORTS = ("folded", "pprof", "callgrind", "gmon", "sysprof", "perf", "firefox", "speedscope")
 IMPORTS = ("folded", "pprof", "sysprof", "perf")
-GROWTH_LIMIT = 12
 
 
 def row(work: str, commands: list[Command]) -> Row:
@@ -17,8 +17,8 @@ def row(work: str, commands: list[Command]) -> Row:
     growth = costs[1].wall / costs[0].wall
     return Row("11", f"{work}, a million samples",
                f"{seconds(costs[1].wall)}, {megabytes(costs[1].memory)}",
-               f"{growth:.1f}× a tenth of them", goal=f"≤ {GROWTH_LIMIT}×",
-               met=growth <= GROWTH_LIMIT)
+               f"{growth:.1f}× a tenth of them", goal=f"≤ {MOST_GROWTH}×",
+               met=growth <= MOST_GROWTH)
 
 
 def measure() -> list[Row]:
