@@ -107,6 +107,12 @@ def test_equal_threads_weigh_the_same_among_sleepers(trace, build):
     assert profile.share("light_sleeper") < 0.1, profile
 
 
+def test_one_that_wakes_among_a_thousand_gets_its_time(trace, build):
+    profile = trace(build("rhythms.c"), "riser")
+    assert profile.count("rise_late", "left") == pytest.approx(true_milliseconds(profile)["left"],
+                                                               rel=0.1)
+
+
 def test_children_shorter_than_an_interval_add_up(trace, build):
     profile = trace(build("rhythms.c"), "children")
     truth = true_milliseconds(profile)["brief"]

@@ -44,6 +44,30 @@ KEEP static void *run_left(void *unused) {
     return unused;
 }
 
+static pthread_barrier_t gate;
+
+KEEP static void *wait_at_gate(void *unused) {
+    pthread_barrier_wait(&gate);
+    return unused;
+}
+
+KEEP static void *rise_late(void *unused) {
+    doze(500000);
+    run_left(unused);
+    return wait_at_gate(unused);
+}
+
+// They all end at once, so that most of their stops share a SIGCHLD.
+static void wake_among_sleepers(void) {
+    static pthread_t threads[1000];
+    const unsigned count = sizeof threads / sizeof *threads;
+    pthread_barrier_init(&gate, NULL, count);
+    for (unsigned index = 0; index < count; index++)
+        pthread_create(&threads[index], NULL, index ? wait_at_gate : rise_late, NULL);
+    for (unsigned index = 0; index < count; index++)
+        pthread_join(threads[index], NULL);
+}
+
 static void start(void *(*function)(void *), int count) {
     for (pthread_t thread; count-- > 0;)
         pthread_create(&thread, NULL, function, NULL);
@@ -66,6 +90,8 @@ int main(int argc, char **argv) {
         pthread_create(&other, NULL, run_left, NULL);
         printf("right %f\n", right(0.5));
         pthread_join(other, NULL);
+    } else if (!strcmp(mode, "riser")) {
+        wake_among_sleepers();
     } else if (!strcmp(mode, "children")) {
         for (int turn = 0; turn < 400; turn++) {
             if (!fork())

@@ -16,7 +16,7 @@ static void follow_moves(Tracer *tracer, const Map *present) {
     VECTOR_FOR_EACH(thread, &tracer->threads) {
         bool inside = map_get(present, (uint64_t)tracee_pid(*thread));
         if (inside && (*thread)->process->outside)
-            sampler_begin(*thread);
+            sampler_begin(tracer, *thread);
         else if (!inside)
             sampler_settle(tracer, *thread);
     }

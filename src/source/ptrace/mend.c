@@ -101,8 +101,3 @@ void mender_on_call(Mender *mender, const Stopped *stopped, bool entering) {
         mender->phase = MEND_NONE;
     }
 }
-
-void mender_attend(const Mender *mender, pid_t tid, uint64_t now) {
-    if (mender->phase == MEND_IN_CALL && mender->deadline && now >= mender->deadline)
-        stop_request(PTRACE_INTERRUPT, tid, 0);
-}

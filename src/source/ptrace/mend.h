@@ -30,8 +30,11 @@ typedef struct {
 // `signal` is the one that will be passed on.
 void mender_on_stop(Mender *mender, pid_t pid, Stopped *stopped, int signal);
 void mender_on_call(Mender *mender, const Stopped *stopped, bool entering);
-// Call it now and then. It ends a repeated call whose time is up.
-void mender_attend(const Mender *mender, pid_t tid, uint64_t now);
+
+// When the thread must be interrupted, to end a repeated call whose time is up.
+static inline uint64_t mender_time_limit(const Mender *mender) {
+    return mender->phase == MEND_IN_CALL && mender->deadline ? mender->deadline : UINT64_MAX;
+}
 
 // The thread must be resumed with PTRACE_SYSCALL, and an interrupt would only undo the work.
 static inline bool mender_is_busy(const Mender *mender) {

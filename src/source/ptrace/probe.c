@@ -2,15 +2,16 @@
 
 #include <unistd.h>
 
-void probe_open(Probe *probe) {
-    probe->stat_fd = procfs_open_of_thread(probe->tid, "stat");
-    if (probe->stat_fd >= 0)
-        probe->schedule_fd = procfs_open_of_thread(probe->tid, "schedstat");
+static void keep_file(pid_t tid, const char *name, bool wanted, int *fd) {
+    if (!wanted)
+        fd_close(fd);
+    else if (*fd < 0)
+        *fd = procfs_open_of_thread(tid, name);
 }
 
-void probe_close(Probe *probe) {
-    fd_close(&probe->schedule_fd);
-    fd_close(&probe->stat_fd);
+void probe_keep(Probe *probe, ProbeFiles files) {
+    keep_file(probe->tid, "schedstat", files >= KEEP_SCHEDULE, &probe->schedule_fd);
+    keep_file(probe->tid, "stat", files == KEEP_BOTH, &probe->stat_fd);
 }
 
 static bool read_text(pid_t tid, const char *name, int kept, char *text, size_t size) {

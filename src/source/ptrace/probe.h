@@ -19,13 +19,14 @@ static inline Probe probe_of(pid_t tid) {
     return (Probe){tid, -1, -1};
 }
 
-static inline bool probe_is_open(const Probe *probe) {
-    return probe->stat_fd >= 0;
+// An open file is several times cheaper to read. Each value is a number of descriptors.
+typedef enum { KEEP_NOTHING, KEEP_SCHEDULE, KEEP_BOTH } ProbeFiles;
+
+static inline size_t probe_descriptors(const Probe *probe) {
+    return (size_t)(probe->schedule_fd >= 0) + (probe->stat_fd >= 0);
 }
 
-// Keeps the files open, which makes readings several times cheaper.
-void probe_open(Probe *probe);
-void probe_close(Probe *probe);
+void probe_keep(Probe *probe, ProbeFiles files);
 
 // Both fail once the thread has gone.
 bool probe_schedule(const Probe *probe, Schedule *schedule);

@@ -28,13 +28,12 @@
 // For a program that tidies up its terminal before it stops.
 #define SUSPEND_LIMIT (200 * MILLISECOND)
 
-enum { MOST_OPEN_PROBES = 512, CGROUP_REST_PER_COST = 50 };
+enum { MOST_PROBE_DESCRIPTORS = 8192, CGROUP_REST_PER_COST = 50 };
 
 typedef struct {
     Source source;
     Worker *worker;
     pid_t worker_tid;
-    int stops_fd;
     int suspend_fd; // readable while a SIGTSTP for us is pending
     Tracer tracer;
     PidVector pids;    // seized, and not yet searched again
@@ -70,14 +69,18 @@ static void ask_for_prompt_wakeups(void) {
     }
 }
 
+static Error *attach_to_members(PtraceSource *source) {
+    Error *refusal = members_update(&source->members, &source->tracer, &source->pids);
+    source->has_refusal = refusal;
+    return refusal;
+}
+
 static Error *attach(void *context) {
     PtraceSource *source = context;
     source->worker_tid = gettid();
     ask_for_prompt_wakeups();
     if (source->members.folder) {
-        SCOPED(error_free_scoped)
-        Error *refusal = members_update(&source->members, &source->tracer, &source->pids);
-        source->has_refusal = refusal;
+        SCOPED(error_free_scoped) Error *refusal = attach_to_members(source);
         return source->pids.count ? NULL : TAKE(refusal);
     }
     VECTOR_FOR_EACH(pid, &source->pids) {
@@ -101,11 +104,9 @@ static void introduce_targets(PtraceSource *source) {
 
 static void update_members(PtraceSource *source, uint64_t now) {
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    SCOPED(error_free_scoped)
-    Error *refusal = members_update(&source->members, &source->tracer, &source->pids);
+    error_free(attach_to_members(source));
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     source->members_time = now + MIN(MAX(CGROUP_INTERVAL, CGROUP_REST_PER_COST * cost), SECOND);
-    source->has_refusal = refusal;
     introduce_targets(source);
 }
 
@@ -127,7 +128,7 @@ static void run_round(PtraceSource *source, uint64_t start) {
     if (source->members.folder && start >= source->members_time)
         update_members(source, start);
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    sampler_round(tracer);
+    roster_round(tracer);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     uint64_t interval = tracer->options.paused ? PAUSED_INTERVAL : tracer->interval;
     uint64_t gap = interval / 2 + hash_pair(start, tracer->rounds) % interval;
@@ -136,7 +137,7 @@ static void run_round(PtraceSource *source, uint64_t start) {
 
 // True if the caller's descriptor is readable, or if we are to be suspended.
 static bool wait_until(PtraceSource *source, uint64_t time) {
-    struct pollfd waits[] = {{source->stops_fd, POLLIN},
+    struct pollfd waits[] = {{source->tracer.stops_fd, POLLIN},
                              {source->wake_fd, POLLIN},
                              {source->suspending ? -1 : source->suspend_fd, POLLIN}};
     uint64_t now = clock_now();
@@ -147,13 +148,6 @@ static bool wait_until(PtraceSource *source, uint64_t time) {
     return waits[1].revents || source->suspending;
 }
 
-static void handle_stops(PtraceSource *source, uint64_t deadline) {
-    struct signalfd_siginfo signal;
-    UNUSED ssize_t size = read(source->stops_fd, &signal, sizeof signal);
-    while (tracer_handle_stop(&source->tracer, 0) && clock_now() < deadline) {
-    }
-}
-
 // Ctrl-Z reaches the command and us together, but the command gets it only through us.
 static void prepare_to_suspend(PtraceSource *source) {
     source->wake_fd = -1;
@@ -161,7 +155,7 @@ static void prepare_to_suspend(PtraceSource *source) {
     uint64_t limit = clock_now() + SUSPEND_LIMIT;
     for (bool all_stopped = false; !all_stopped && clock_now() < limit;) {
         wait_until(source, clock_now() + MILLISECOND);
-        handle_stops(source, limit);
+        roster_handle_stops(&source->tracer, limit);
         all_stopped = true;
         VECTOR_FOR_EACH(thread, &source->tracer.threads)
             all_stopped &= (*thread)->job_stopped;
@@ -177,8 +171,8 @@ static Error *sample(void *context) {
         uint64_t now = clock_now();
         if (now >= source->round_time)
             run_round(source, now);
-        uint64_t next = MIN(source->round_time, source->deadline);
-        handle_stops(source, source->round_time);
+        roster_handle_stops(tracer, source->round_time);
+        uint64_t next = MIN(MIN(source->round_time, source->deadline), roster_next_search(tracer));
         source->source.ended = tracer->ended || (!tracer->threads.count && !source->members.folder);
         woken = source->source.ended || wait_until(source, next) || clock_now() >= source->deadline;
     }
@@ -212,7 +206,7 @@ static Error *toggle_pause(void *context) {
     introduce_targets(source);
     VECTOR_FOR_EACH(thread, &tracer->threads) {
         sampler_settle(tracer, *thread);
-        sampler_begin(*thread);
+        sampler_begin(tracer, *thread);
     }
     tracer->options.paused = !tracer->options.paused;
     source->round_time = 0;
@@ -241,7 +235,7 @@ static Error *part(void *context) {
     tracer_withdraw(tracer, false);
     uint64_t limit = clock_now() + PARTING_LIMIT;
     for (bool waiting = true; waiting && clock_now() < limit;) {
-        handle_stops(source, limit);
+        roster_handle_stops(tracer, limit);
         waiting = false;
         for (size_t i = 0; i < tracer->threads.count; i++) {
             const Tracee *thread = tracer->threads.items[i];
@@ -274,7 +268,7 @@ static Error *stop(Source *base, const EventSink *sink) {
 static void destroy(Source *base) {
     PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
     let_go(source);
-    fd_close(&source->stops_fd);
+    fd_close(&source->tracer.stops_fd);
     fd_close(&source->suspend_fd);
     VECTOR_FREE(&source->pids);
     members_deinit(&source->members);
@@ -315,13 +309,13 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
     tracer->before_exec = options->target == TARGET_COMMAND;
     tracer->command = tracer->before_exec ? options->pids.items[0] : 0;
     tracer->copier.limit = options->stack_limit;
-    tracer->probe_limit = MIN(files.rlim_cur / 8, MOST_OPEN_PROBES);
+    tracer->descriptor_limit = MIN(files.rlim_cur / 2, MOST_PROBE_DESCRIPTORS);
 
     sigset_t child = only(SIGCHLD);
     sigset_t suspend = only(SIGTSTP);
     source->suspend_fd = signalfd(-1, &suspend, SFD_CLOEXEC);
-    source->stops_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (source->stops_fd < 0 || source->suspend_fd < 0)
+    tracer->stops_fd = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (tracer->stops_fd < 0 || source->suspend_fd < 0)
         return error_system(errno, "cannot watch for stops");
     TRY(worker_create("spoor-tracer", &source->worker));
     TRY(run(source, NULL, attach));

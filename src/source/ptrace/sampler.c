@@ -5,34 +5,19 @@
 #include "base/clock.h"
 #include "source/ptrace/tracer.h"
 
-// A thread that has not run for this long is looked at in turn with the others of its kind.
-#define DORMANT_AFTER (200 * MILLISECOND)
 // How much wall-clock time a thread that does not move gathers in one sample.
 #define BATCH (50 * MILLISECOND)
 // A thread on another CPU stops sooner than we could sleep and wake.
 #define SPIN_LIMIT (40 * MICROSECOND)
 
 enum {
-    DORMANT_PER_ROUND = 16,
-    LOOKS_BETWEEN_STOPS = 32,
     REST_PER_BYTE = 4, // nanoseconds; it keeps the copying to a few percent of the thread's time
     PATIENT_RESTARTS = 4,
     MOST_RESTARTS = 14,
 };
 
-void sampler_close_probe(Tracer *tracer, Tracee *thread) {
-    tracer->open_probes -= probe_is_open(&thread->probe);
-    probe_close(&thread->probe);
-}
-
-static void open_probe(Tracer *tracer, Tracee *thread) {
-    if (probe_is_open(&thread->probe) || tracer->open_probes >= tracer->probe_limit)
-        return;
-    probe_open(&thread->probe);
-    tracer->open_probes += probe_is_open(&thread->probe);
-}
-
-void sampler_begin(Tracee *thread) {
+void sampler_begin(Tracer *tracer, Tracee *thread) {
+    roster_rouse(tracer, thread);
     probe_schedule(&thread->probe, &thread->seen);
     thread->looked_at = clock_now();
     thread->ledger = (Ledger){thread->seen, thread->looked_at};
@@ -233,10 +218,8 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
         return; // a stop that we have yet to handle
     note_name(tracer, thread, stat.name);
     bool running = stat.state == 'R';
-    if (running || schedule_has_moved(&thread->seen, schedule)) {
-        thread->moved_at = now;
-        open_probe(tracer, thread);
-    }
+    if (running || schedule_has_moved(&thread->seen, schedule))
+        roster_note_move(tracer, thread, now);
     bool woken_by_us = thread->resettling_sp && schedule->turns <= thread->seen.turns + 2;
     if (tracer->options.wall && thread->asleep)
         end_sleep(tracer, thread, schedule, now);
@@ -270,8 +253,7 @@ static void charge_unmoved(Tracer *tracer, Tracee *thread, uint64_t now) {
         charge_state(tracer, thread, stat.state == 'R' ? STATE_RUNNABLE : STATE_BLOCKED, now);
 }
 
-// The thread may be gone when this returns.
-static void look(Tracer *tracer, Tracee *thread) {
+void sampler_look(Tracer *tracer, Tracee *thread) {
     Schedule schedule;
     if (thread->interrupted || !probe_schedule(&thread->probe, &schedule))
         return;
@@ -284,32 +266,6 @@ static void look(Tracer *tracer, Tracee *thread) {
     thread->looked_at = now;
     if (tracer->options.wall && now - thread->ledger.counted_until >= BATCH)
         charge_unmoved(tracer, thread, now);
-}
-
-void sampler_round(Tracer *tracer) {
-    uint64_t now = clock_now();
-    size_t stride = 1 + tracer->dormant / DORMANT_PER_ROUND;
-    size_t looks = 0;
-    tracer->dormant = 0;
-    tracer->rounds++;
-    for (size_t i = 0; i < tracer->threads.count; i++) {
-        Tracee *thread = tracer->threads.items[i];
-        mender_attend(&thread->mender, thread->tid, now);
-        if (!tracer_samples(tracer, thread))
-            continue;
-        if (thread->off_cpu && thread->moved_at + DORMANT_AFTER < now) {
-            tracer->dormant++;
-            if ((tracer->rounds + i) % stride)
-                continue;
-            if (tracer->open_probes >= tracer->probe_limit)
-                sampler_close_probe(tracer, thread);
-        }
-        look(tracer, thread);
-        if (++looks % LOOKS_BETWEEN_STOPS == 0) {
-            for (size_t n = 0; n < LOOKS_BETWEEN_STOPS && tracer_handle_stop(tracer, 0); n++) {
-            }
-        }
-    }
 }
 
 // A thread that lives for less than an interval is seldom seen. Its time goes to the next one of

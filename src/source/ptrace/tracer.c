@@ -23,8 +23,8 @@ static Tracee *add_thread(Tracer *tracer, pid_t pid, pid_t tid) {
     }
     process->threads++;
     Tracee *thread = NEW(Tracee);
-    *thread = (Tracee){tid, process, VECTOR_PUSH(&tracer->threads, thread), .probe = probe_of(tid),
-                       .cpu = CPU_UNKNOWN};
+    *thread = (Tracee){tid, process, .probe = probe_of(tid), .cpu = CPU_UNKNOWN};
+    roster_add(tracer, thread);
     map_put_pointer(&tracer->by_tid, (uint64_t)tid, thread);
     return thread;
 }
@@ -35,11 +35,8 @@ static void remove_thread(Tracer *tracer, Tracee *thread) {
         code_maps_deinit(&thread->process->maps);
         free(thread->process);
     }
-    Tracee *last = tracer->threads.items[--tracer->threads.count];
-    last->index = thread->index;
-    tracer->threads.items[last->index] = last;
+    roster_remove(tracer, thread);
     map_remove(&tracer->by_tid, (uint64_t)thread->tid);
-    sampler_close_probe(tracer, thread);
     free(thread);
 }
 
@@ -64,7 +61,7 @@ Error *tracer_attach(Tracer *tracer, pid_t pid) {
                 continue;
             SCOPED(error_free_scoped) Error *error = stop_seize(*tid, FOLLOW_EVERYTHING);
             if (!error) {
-                sampler_begin(add_thread(tracer, pid, *tid));
+                sampler_begin(tracer, add_thread(tracer, pid, *tid));
                 grew = true;
             } else if (error_code(error) != ESRCH && !stop_is_ours(*tid)) {
                 return TAKE(error);
@@ -90,13 +87,14 @@ static Tracee *adopt(Tracer *tracer, pid_t tid, const Tracee *parent) {
     }
     sink_deliver(tracer->sink, &fork);
     Tracee *thread = add_thread(tracer, pid, tid);
-    sampler_begin(thread);
+    sampler_begin(tracer, thread);
     thread->moved_at = fork.time;
     thread->process->outside |= parent && parent->process->outside;
     return thread;
 }
 
-static void run_on(const Tracer *tracer, Tracee *thread, int signal) {
+static void run_on(Tracer *tracer, Tracee *thread, int signal) {
+    tracer->first_time_limit = MIN(tracer->first_time_limit, mender_time_limit(&thread->mender));
     Watch *watch = &thread->watch;
     watch->on =
         mender_is_busy(&thread->mender) || (watch_has_credit(watch) && !tracer->withdrawing);
@@ -126,7 +124,7 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     Tracee *thread = add_thread(tracer, pid, pid);
     thread->process->outside = outside;
     code_maps_forget(&thread->process->maps);
-    sampler_begin(thread);
+    sampler_begin(tracer, thread);
     thread->moved_at = clock_now();
 
     Stopped stopped;
@@ -198,6 +196,7 @@ static void on_stop(Tracer *tracer, const Stop *stop) {
     // A thread that we cannot read is being killed, or is of an architecture that we do not know.
     Stopped stopped = {stop->tid, .call.number = -1};
     bool readable = stopped_read(stop->tid, &stopped);
+    roster_rouse(tracer, thread);
     thread->sleeps++;
     thread->watch.in_call = false;
     if (stop->signal == STOP_SYSCALL) {

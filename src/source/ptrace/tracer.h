@@ -1,5 +1,6 @@
 // The state of the ptrace source. tracer.c follows threads through their lives and their stops;
-// sampler.c decides when to stop them and charges their time. All of it runs on one thread.
+// roster.c picks those to attend to; sampler.c decides when to stop them and charges their time.
+// All of it runs on one thread.
 #pragma once
 
 #include "source/ptrace/code_maps.h"
@@ -28,6 +29,7 @@ typedef struct {
 
     Schedule seen; // at the last look or stop
     uint64_t looked_at, moved_at;
+    uint64_t longest_sleep;
     uint64_t gap;           // between the look that asked for a sample and the one before
     uint64_t rest_until;    // after a costly sample
     uint64_t resettling_sp; // we woke it there, and it is going back to sleep
@@ -53,11 +55,15 @@ typedef struct {
     bool ended;
     bool withdrawing; // soon we will not be there to see to stops
     VECTOR(Tracee *) threads;
+    size_t alert, turn;        // how many threads are, and the dormant one last looked at
+    int stops_fd;              // readable while a SIGCHLD is pending
+    uint64_t searched_at;      // for stops, through all threads
+    bool may_hide_stops;       // a SIGCHLD has come since
+    uint64_t first_time_limit; // of any mended call, or earlier
     Map by_tid, by_pid;
     Map bequests; // by thread name: CPU time that threads ended without being charged
     StackCopier copier;
-    size_t open_probes, probe_limit;
-    size_t dormant;
+    size_t probe_descriptors, descriptor_limit;
     uint64_t rounds;
 } Tracer;
 
@@ -78,14 +84,25 @@ bool tracer_handle_stop(Tracer *tracer, pid_t tid);
 // unless `all` is set. It holds until `withdrawing` is cleared.
 void tracer_withdraw(Tracer *tracer, bool all);
 
+void roster_add(Tracer *tracer, Tracee *thread);
+void roster_remove(Tracer *tracer, Tracee *thread);
+// Has the thread looked at in every round. Only threads before it in the list change places.
+void roster_rouse(Tracer *tracer, Tracee *thread);
+void roster_note_move(Tracer *tracer, Tracee *thread, uint64_t now);
+// Looks at the threads whose turn it is.
+void roster_round(Tracer *tracer);
+// Deals with stops until none is known of, or until the deadline.
+void roster_handle_stops(Tracer *tracer, uint64_t deadline);
+// When that must be called again, even if `stops_fd` stays quiet.
+uint64_t roster_next_search(const Tracer *tracer);
+
 // Counts the thread's time from now on.
-void sampler_begin(Tracee *thread);
-// Looks at every thread, and asks those that are running to stop.
-void sampler_round(Tracer *tracer);
+void sampler_begin(Tracer *tracer, Tracee *thread);
+// Asks the thread to stop if it is running. It may be gone when this returns.
+void sampler_look(Tracer *tracer, Tracee *thread);
 // Takes the sample that was asked for. `resume` is called once, as early as can be.
 typedef void Resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped);
 void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *stopped,
                   Resume *resume);
 // Charges what is outstanding, before a pause or the thread's end.
 void sampler_settle(Tracer *tracer, Tracee *thread);
-void sampler_close_probe(Tracer *tracer, Tracee *thread);

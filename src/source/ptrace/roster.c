@@ -1,0 +1,156 @@
+// Which threads to attend to, so that thousands of idle ones cost no more than a few. The alert
+// ones come first in Tracer.threads and are looked at in every round; the dormant ones take turns.
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "source/ptrace/tracer.h"
+
+// A thread turns dormant after sleeping this many times as long as it ever has, within bounds.
+#define PATIENCE_PER_SLEEP 4
+#define LEAST_PATIENCE (8 * MILLISECOND)
+#define MOST_PATIENCE (200 * MILLISECOND)
+// The kernel's search for a stop takes about a twentieth of this for each thread.
+#define SEARCH_REST_PER_THREAD (3 * MICROSECOND)
+
+enum {
+    DORMANT_SHARE = 25, // looks at dormant threads take one part in this many of the time
+    LEAST_DORMANT_LOOKS = 4,
+    LOOKS_BETWEEN_STOPS = 32,
+    SEARCHED_PER_ASKED = 16, // threads that the kernel searches in the time that asking one takes
+};
+
+static void swap_places(Tracer *tracer, Tracee *thread, size_t index) {
+    Tracee *other = tracer->threads.items[index];
+    other->index = thread->index;
+    thread->index = index;
+    tracer->threads.items[other->index] = other;
+    tracer->threads.items[index] = thread;
+}
+
+void roster_rouse(Tracer *tracer, Tracee *thread) {
+    if (thread->index >= tracer->alert)
+        swap_places(tracer, thread, tracer->alert++);
+}
+
+// Dormant threads leave a quarter of the descriptors to alert ones.
+static void keep_files(Tracer *tracer, Tracee *thread, ProbeFiles files) {
+    size_t others = tracer->probe_descriptors - probe_descriptors(&thread->probe);
+    size_t limit = tracer->descriptor_limit / 4 * (files == KEEP_BOTH ? 4 : 3);
+    probe_keep(&thread->probe, others + files <= limit ? files : KEEP_NOTHING);
+    tracer->probe_descriptors = others + probe_descriptors(&thread->probe);
+}
+
+void roster_note_move(Tracer *tracer, Tracee *thread, uint64_t now) {
+    if (thread->asleep)
+        thread->longest_sleep = MAX(thread->longest_sleep, now - thread->moved_at);
+    thread->moved_at = now;
+    roster_rouse(tracer, thread);
+    keep_files(tracer, thread, KEEP_BOTH);
+}
+
+static void make_dormant(Tracer *tracer, Tracee *thread) {
+    if (thread->index < tracer->alert)
+        swap_places(tracer, thread, --tracer->alert);
+}
+
+void roster_add(Tracer *tracer, Tracee *thread) {
+    thread->index = VECTOR_PUSH(&tracer->threads, thread);
+    roster_rouse(tracer, thread);
+}
+
+void roster_remove(Tracer *tracer, Tracee *thread) {
+    keep_files(tracer, thread, KEEP_NOTHING);
+    make_dormant(tracer, thread);
+    swap_places(tracer, thread, tracer->threads.count - 1);
+    tracer->threads.count--;
+}
+
+static bool is_idle(const Tracee *thread, uint64_t now) {
+    uint64_t patience = MAX(PATIENCE_PER_SLEEP * thread->longest_sleep, LEAST_PATIENCE);
+    return thread->off_cpu && !thread->interrupted &&
+           thread->moved_at + MIN(patience, MOST_PATIENCE) < now;
+}
+
+static uint64_t end_of_rest(const Tracer *tracer) {
+    return tracer->searched_at + tracer->threads.count * SEARCH_REST_PER_THREAD;
+}
+
+uint64_t roster_next_search(const Tracer *tracer) {
+    return tracer->may_hide_stops ? end_of_rest(tracer) : UINT64_MAX;
+}
+
+static void search_for_stops(Tracer *tracer, uint64_t deadline) {
+    while (tracer_handle_stop(tracer, 0)) {
+        if (clock_now() >= deadline)
+            return;
+    }
+    tracer->searched_at = clock_now();
+    tracer->may_hide_stops = false;
+}
+
+// A SIGCHLD names one thread, and hides those that stop before it is read. They are nearly always
+// among the ones that were running, so the search through all threads can wait.
+void roster_handle_stops(Tracer *tracer, uint64_t deadline) {
+    struct signalfd_siginfo signal;
+    bool signalled = read(tracer->stops_fd, &signal, sizeof signal) > 0;
+    tracer->may_hide_stops |= signalled;
+    if (tracer->withdrawing || tracer->alert * SEARCHED_PER_ASKED >= tracer->threads.count ||
+        clock_now() >= end_of_rest(tracer)) {
+        search_for_stops(tracer, deadline);
+    } else if (signalled) {
+        tracer_handle_stop(tracer, (pid_t)signal.ssi_pid);
+        for (size_t index = 0; index < tracer->alert; index++) {
+            const Tracee *thread = tracer->threads.items[index];
+            if (thread->interrupted || !thread->asleep)
+                tracer_handle_stop(tracer, thread->tid);
+        }
+    }
+}
+
+static void attend_to_time_limits(Tracer *tracer, uint64_t now) {
+    if (now < tracer->first_time_limit)
+        return;
+    tracer->first_time_limit = UINT64_MAX;
+    VECTOR_FOR_EACH(thread, &tracer->threads) {
+        uint64_t limit = mender_time_limit(&(*thread)->mender);
+        if (now >= limit)
+            stop_request(PTRACE_INTERRUPT, (*thread)->tid, 0);
+        tracer->first_time_limit = MIN(tracer->first_time_limit, limit);
+    }
+}
+
+static void look_at_dormant(Tracer *tracer) {
+    uint64_t until = clock_now() + tracer->interval / DORMANT_SHARE;
+    size_t count = tracer->threads.count - tracer->alert;
+    for (size_t looks = 0; looks < count && tracer->alert < tracer->threads.count; looks++) {
+        if (looks >= LEAST_DORMANT_LOOKS && clock_now() >= until)
+            return;
+        if (++tracer->turn >= tracer->threads.count || tracer->turn < tracer->alert)
+            tracer->turn = tracer->alert;
+        Tracee *thread = tracer->threads.items[tracer->turn];
+        if (tracer_samples(tracer, thread))
+            sampler_look(tracer, thread);
+    }
+}
+
+void roster_round(Tracer *tracer) {
+    uint64_t now = clock_now();
+    tracer->rounds++;
+    attend_to_time_limits(tracer, now);
+    // Backwards, as a thread that leaves gives its place to a later one.
+    for (size_t index = tracer->alert, looks = 0; index-- > 0;) {
+        if (index >= tracer->alert || !tracer_samples(tracer, tracer->threads.items[index]))
+            continue;
+        Tracee *thread = tracer->threads.items[index];
+        if (is_idle(thread, now)) {
+            make_dormant(tracer, thread);
+            keep_files(tracer, thread, KEEP_SCHEDULE);
+            continue;
+        }
+        sampler_look(tracer, thread);
+        if (++looks % LOOKS_BETWEEN_STOPS == 0)
+            roster_handle_stops(tracer, clock_now() + tracer->interval / 2);
+    }
+    look_at_dormant(tracer);
+}
