@@ -15,7 +15,7 @@
 #include "work.h"
 
 // The first pauses include the profiler's start.
-enum { PAUSES = 2500, SKIPPED = 500, FREQUENCY = 999 };
+enum { PAUSES = 600, SKIPPED = 100, FREQUENCY = 999 };
 #define SHORTEST_PAUSE 1e-6
 
 static uint64_t ends[PAUSES], lengths[PAUSES];
