@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define WORTH_A_CALL (64 * KIB)
+
 // The top of this thread's chain of guards: control flow, like the call stack that it mirrors.
 static _Thread_local jmp_buf *innermost_guard;
 
@@ -45,10 +47,17 @@ void *memory_allocate(size_t count, size_t size) {
     return block;
 }
 
+void memory_will_fill(void *start, size_t size) {
+    uintptr_t skew = (uintptr_t)start % (uintptr_t)getpagesize();
+    if (size >= WORTH_A_CALL)
+        madvise((char *)start - skew, size + skew, MADV_POPULATE_WRITE);
+}
+
 void *memory_allocate_table(size_t size) {
     void *table = memory_checked(size >= HUGE_PAGE ? aligned_alloc(HUGE_PAGE, size) : malloc(size));
     prefer_huge_pages(table, size, HUGE_PAGE);
     // Not calloc: a probe reads a page before it writes there, which would fault twice.
+    memory_will_fill(table, size);
     explicit_bzero(table, size);
     return table;
 }

@@ -115,6 +115,7 @@ Error *section_extend(SectionData *data, uint64_t size) {
         size = data->size;
     if (!data->memory)
         reserve_memory(data);
+    memory_will_fill((void *)data->bytes.data, MIN(size, WORTH_HUGE_PAGES));
     bool intact = data->method == METHOD_ZLIB ? inflate_start(data, size) : unpack_zstd(data);
     if (data->stored_in_file)
         give_back_pages(data->stored);

@@ -15,6 +15,7 @@ static void insertion_sort(Range *ranges, size_t count) {
 // Several times faster than qsort on a large symbol table, and stable.
 static void radix_sort(RangeIndex *index, uint64_t differing_bits) {
     SCOPED_FREE Range *spare = memory_resize(NULL, index->count, sizeof(Range));
+    memory_will_fill(spare, index->count * sizeof(Range));
     index->capacity = index->count;
     while (differing_bits) {
         int shift = __builtin_ctzll(differing_bits);
