@@ -54,7 +54,7 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
                          process->program ? process->program->path : process->name);
 }
 
-static void place(TrackedProcess *process, Region region) {
+static void place(Tracker *tracker, TrackedProcess *process, Region region) {
     const Region *known = address_space_find(&process->space, region.code.start);
     if (known && known->binary == region.binary && known->code.bias == region.code.bias &&
         known->code.end >= region.code.end)
@@ -62,12 +62,14 @@ static void place(TrackedProcess *process, Region region) {
     if (region.binary && region.binary->unwind)
         region.code.tables = unwind_data_tables(region.binary->unwind);
     address_space_map(&process->space, region);
-    process->layout++;
+    process->layout = ++tracker->last_layout;
 }
 
-static void add_file(TrackedProcess *process, Binary *binary, const MapEvent *map, uint64_t time) {
+static void add_file(Tracker *tracker, TrackedProcess *process, Binary *binary, const MapEvent *map,
+                     uint64_t time) {
     process->last_bias = mapping_bias(binary->object, map, process->last_bias);
-    place(process, (Region){{map->start, map->end, process->last_bias}, binary, map->offset, time});
+    place(tracker, process,
+          (Region){{map->start, map->end, process->last_bias}, binary, map->offset, time});
     // The kernel maps the program first, and /proc lists it first.
     if (!process->program)
         process->program = binary;
@@ -104,7 +106,7 @@ static void find_moved_text(Tracker *tracker, TrackedProcess *process, const Map
         map.offset = segment->offset;
         map.end = map.start + segment->file_size;
         process->program = binary;
-        add_file(process, binary, &map, time);
+        add_file(tracker, process, binary, &map, time);
         return;
     }
 }
@@ -134,7 +136,7 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
         return;
     need_jit_names(tracker, process);
     bool is_detour = text_starts_with(map->path, "[uprobes");
-    place(process, (Region){{map->start, map->end, .is_detour = is_detour}, .time = time});
+    place(tracker, process, (Region){{map->start, map->end, .is_detour = is_detour}, .time = time});
 }
 
 void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map, uint64_t time) {
@@ -146,7 +148,7 @@ void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map
         if (!known || known->binary || !process->has_jitdump)
             jit_names_add_dump(process->jit_names, map->path);
         process->has_jitdump = true;
-        place(process, (Region){{map->start, map->end}, .time = time});
+        place(tracker, process, (Region){{map->start, map->end}, .time = time});
     } else {
         Binary *binary =
             tracker->live ? binary_store_open(&tracker->binaries, process->pid, &process->root, map)
@@ -154,7 +156,7 @@ void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map
         if (!binary->object && !binary->build_id.size && text_starts_with(map->path, "/memfd:"))
             add_anonymous(tracker, process, map, time);
         else
-            add_file(process, binary, map, time);
+            add_file(tracker, process, binary, map, time);
     }
 }
 

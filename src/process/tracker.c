@@ -137,6 +137,7 @@ void tracker_fork(Tracker *tracker, pid_t pid, pid_t tid, pid_t parent_pid, pid_
     if (pid != parent_pid) {
         process = add_process(tracker, pid, name, parent, time);
         address_space_copy(&process->space, &parent->space);
+        process->layout = parent->layout;
         set_text(&process->arguments, parent->arguments);
         process->jit_names = name_source_retain(parent->jit_names);
         process->jit_is_inherited = true;
@@ -292,5 +293,6 @@ UnwindTarget tracker_unwind_target(const Tracker *tracker, TrackedProcess *proce
     return (UnwindTarget){.find = find_code,
                           .read_code = tracker->live ? read_code : NULL,
                           .context = process,
-                          .entry_sp = process->entry_sp};
+                          .entry_sp = process->entry_sp,
+                          .layout = process->layout};
 }

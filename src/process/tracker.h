@@ -14,7 +14,7 @@ typedef struct {
     char *cgroup, *arguments; // NULL where unknown
     uint32_t revision;        // changes with its name, its arguments or a thread's name
     AddressSpace space;
-    uint32_t layout;       // changes whenever an address may have changed its meaning
+    uint64_t layout;       // equal only where and while addresses mean the same
     NameSource *jit_names; // once it has generated code
     bool has_jitdump;
     bool has_run; // false between an exec and the first sign of the new program
@@ -55,6 +55,7 @@ typedef struct {
     BinaryStore binaries;
     Map processes, threads; // by pid and by tid
     uint64_t losses, losses_swept;
+    uint64_t last_layout;
 } Tracker;
 
 // The first four fields are the caller's to set afterwards.

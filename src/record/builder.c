@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     VECTOR(Level) levels; // outermost first
     size_t valid;         // how many levels have a good `node`
-    uint32_t layout;      // of the process, and
+    uint64_t layout;      // of the process, and
     uint32_t serial;      // the part, that the nodes and `row` are good for
     uint32_t row;
     uint32_t revision; // of the process, that the rows show

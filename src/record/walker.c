@@ -49,7 +49,7 @@ static uint8_t walk_raw_stack(Walker *walker, const Tracker *tracker, TrackedThr
     }
     process->has_run = true;
     uint64_t owner =
-        hash_pair(pair_key((uint32_t)thread->tid, process->layout), process->start_time);
+        hash_pair(hash_pair((uint64_t)thread->tid, process->layout), process->start_time);
     bool stitched = walker->stitches && stitcher_complete(&walker->stitcher, owner, walk);
     uint8_t flags =
         (stitched ? SAMPLE_STITCHED : 0) | (walk->flags & FRAME_GUESSED ? SAMPLE_GUESSED : 0);

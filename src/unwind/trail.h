@@ -1,48 +1,42 @@
-// Fetches a stack's copy ahead of the walk. A copy is seldom in this CPU's cache, and each frame's
-// place depends on the one before, so the misses would come one by one. A stack's outer frames
-// mostly lie where they did at its last walk, and there one line a frame is enough.
+// Spares a walk the outer frames that it shares with the last walk of the same stack.
+//
+// An ordinary step depends only on its frame, the mappings and the two words that it reads. So once
+// a walk meets a frame of the last one, it would find the same callers for as long as those words
+// are unchanged. Unlike steps, checks of the words do not wait for each other's cache misses.
 #pragma once
 
-#include "unwind/unwind.h"
+#include "unwind/stack_reader.h"
 
-// The low halves of the stack pointers that a walk met, innermost first.
+// The outermost frames of a walk.
 typedef struct {
+    uint64_t layout;
+    Arch arch;
     uint32_t count;
-    uint32_t sp[127];
+    UnwindFrame frames[255];
 } Trail;
 
 // A zeroed one follows no trail.
 typedef struct {
-    const uint32_t *at, *ahead, *end; // on the trail: the walk, and the fetching
-    uint64_t streamed;                // how far into the copy every line has been asked for
+    const UnwindFrame *at, *end; // frames of the trail whose words are unchanged
+    uint64_t streamed;           // how far into the copy every line has been asked for
 } Scout;
 
-static inline Scout scout_on(const Trail *trail) {
-    return (Scout){trail->sp, trail->sp, trail->sp + trail->count};
+Scout scout_on(const Trail *trail, uint64_t layout, Arch arch, const StackCopy *copy, uint64_t sp);
+// Adds what the trail knows of the callers of `frame`, at most up to `last`. Gives the newest
+// frame.
+UnwindFrame *scout_follow(Scout *scout, UnwindFrame *frame, const UnwindFrame *last);
+void trail_record(Trail *trail, uint64_t layout, Arch arch, const UnwindResult *walk);
+
+static inline bool scout_is_near(const Scout *scout, uint64_t sp) {
+    return scout->at != scout->end && sp >= scout->at->sp;
 }
 
-static inline void trail_record(Trail *trail, const UnwindResult *walk) {
-    trail->count = (uint32_t)MIN(walk->count, COUNT_OF(trail->sp));
-    for (size_t index = 0; index < trail->count; index++)
-        trail->sp[index] = (uint32_t)walk->frames[index].sp;
-}
-
-// Called with each frame's sp in turn.
-static inline void scout_advance(Scout *scout, const StackCopy *copy, uint64_t sp) {
-    enum { LINE = 64, STREAMED_AHEAD = 1536, FRAMES_AHEAD = 4, RETURN_ADDRESS = 8 };
-    while (scout->at < scout->end && (int32_t)(*scout->at - (uint32_t)sp) < 0)
-        scout->at++;
-    if (scout->at == scout->end || *scout->at != (uint32_t)sp) {
-        uint64_t offset = sp - copy->start;
-        uint64_t end = MIN(offset + STREAMED_AHEAD, copy->bytes.size);
-        for (offset = MAX(offset, scout->streamed); offset < end; offset += LINE)
-            prefetch(copy->bytes.data + offset);
-        scout->streamed = offset;
-    }
-    scout->ahead = MAX(scout->ahead, scout->at);
-    for (int count = 0; count < FRAMES_AHEAD && scout->ahead < scout->end; count++) {
-        uint32_t offset = *scout->ahead++ - RETURN_ADDRESS - (uint32_t)copy->start;
-        if (offset < copy->bytes.size)
-            prefetch(copy->bytes.data + offset);
-    }
+// A copy is seldom in this CPU's cache, and each frame's place depends on the one before.
+static inline void scout_fetch_ahead(Scout *scout, const StackCopy *copy, uint64_t sp) {
+    enum { LINE = 64, STREAMED_AHEAD = 1536 };
+    uint64_t offset = sp - copy->start;
+    uint64_t end = MIN(offset + STREAMED_AHEAD, copy->bytes.size);
+    for (offset = MAX(offset, scout->streamed); offset < end; offset += LINE)
+        prefetch(copy->bytes.data + offset);
+    scout->streamed = offset;
 }

@@ -77,6 +77,7 @@ static StackEnd step_by_full_rule(Walk *walk) {
         return fallback_step(walk);
     if (rule.was_not_called) {
         frame->address = frame_pc(frame);
+        frame->pc_offset = 0;
         frame->flags &= ~FRAME_IS_CALLER;
         frame->flags |= rule.is_signal_frame ? FRAME_SIGNAL_RETURN : 0;
     }
@@ -172,8 +173,8 @@ static inline __attribute__((always_inline)) void run_ordinary_steps(Walk *walk,
     uint64_t sp = frame->sp;
     uint64_t fp = frame->fp;
     Scout scout = walk->scout;
-    while (tables && frame < last) {
-        scout_advance(&scout, &copy, sp);
+    while (tables && frame < last && !scout_is_near(&scout, sp)) {
+        scout_fetch_ahead(&scout, &copy, sp);
         CompactRule rule =
             cache_probe(walk->cache, cache_key(tables, address - region->bias))->rule;
         uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
@@ -198,11 +199,20 @@ static inline __attribute__((always_inline)) void run_ordinary_steps(Walk *walk,
         }
         sp = cfa;
         fp = rule.fp_offset ? saved_fp : fp;
-        *++frame = (UnwindFrame){address, sp, fp, FRAME_IS_CALLER};
+        *++frame =
+            (UnwindFrame){address, sp, fp, FRAME_IS_CALLER, rule.return_offset, rule.fp_offset};
     }
     walk->scout = scout;
     walk->region = region;
     walk->result->count = (size_t)(frame - walk->result->frames) + 1;
+}
+
+static void follow_trail(Walk *walk) {
+    UnwindResult *result = walk->result;
+    const UnwindFrame *frame =
+        scout_follow(&walk->scout, walk_frame(walk), result->frames + result->capacity - 1);
+    result->count = (size_t)(frame - result->frames) + 1;
+    walk->region = walk_find_region(walk, frame->address);
 }
 
 StackEnd walk_run(Walk *walk) {
@@ -211,6 +221,10 @@ StackEnd walk_run(Walk *walk) {
             run_ordinary_steps(walk, 8);
         else
             run_ordinary_steps(walk, 4);
+        if (scout_is_near(&walk->scout, walk_frame(walk)->sp)) {
+            follow_trail(walk);
+            continue;
+        }
         StackEnd end = step(walk);
         if (end != WALK_ON)
             return end;
@@ -258,11 +272,11 @@ void unwind_stack(UnwindCache *cache, const UnwindTarget *target, const Register
         (UnwindFrame){registers->value[arch->pc], registers->value[arch->sp], fp, 0};
     walk.region = walk_find_region(&walk, result->frames[0].address);
     Trail *trail = cache_trail(cache, result->frames[0].sp);
-    walk.scout = scout_on(trail);
+    walk.scout = scout_on(trail, target->layout, registers->arch, stack, result->frames[0].sp);
     if (registers_has(registers, arch->sp))
         result->end = walk_run(&walk);
     if (result->end != END_COMPLETE)
         result->end = junk_trim(&walk, result->end);
-    trail_record(trail, result);
+    trail_record(trail, target->layout, registers->arch, result);
     summarize(result);
 }

@@ -23,6 +23,7 @@ typedef struct {
     bool (*read_code)(void *context, uint64_t address, void *out, size_t size);
     void *context;
     uint64_t entry_sp; // the stack pointer that the process started with, or 0
+    uint64_t layout;   // 0, or a number that no target with other regions has for this cache
 } UnwindTarget;
 
 enum { STACK_PAGE_SIZE = 4096 };
@@ -68,6 +69,8 @@ typedef struct {
     uint64_t sp;
     uint64_t fp; // 0 if it is not known
     uint8_t flags;
+    // Where an ordinary step read the frame's pc and fp, from its sp; 0 for what it did not read.
+    int16_t pc_offset, fp_offset;
 } UnwindFrame;
 
 static inline uint64_t frame_pc(const UnwindFrame *frame) {

@@ -24,8 +24,8 @@ static void unwind_from(const UnwindTables *tables, Bytes input, uint64_t pc) {
     registers_set(&registers, arch_info(tables->arch)->pc, pc);
     UnwindFrame frames[FRAME_LIMIT];
     UnwindResult result = {frames, FRAME_LIMIT};
-    unwind_stack(cache, &(UnwindTarget){find_region, .context = regions}, &registers,
-                 &(StackCopy){STACK_START, input}, &result);
+    unwind_stack(cache, &(UnwindTarget){find_region, .context = regions, .layout = tables->id},
+                 &registers, &(StackCopy){STACK_START, input}, &result);
     if (result.count == 0 || result.count > FRAME_LIMIT || result.end > END_BROKEN)
         abort();
 }

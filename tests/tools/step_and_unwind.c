@@ -137,7 +137,9 @@ static UnwindResult unwind(Stepper *stepper, const Registers *registers) {
     if (!process_read_memory(stepper->pid, start, bytes, size))
         size = 0;
     UnwindResult result = {stepper->frames, FRAME_LIMIT};
-    unwind_stack(stepper->cache, &(UnwindTarget){find_region, .context = stepper}, registers,
+    unwind_stack(stepper->cache,
+                 &(UnwindTarget){find_region, .context = stepper, .layout = stepper->loaded_count},
+                 registers,
                  &(StackCopy){start, {bytes, size}, .reaches_top = is_on_own_stack(stepper, start)},
                  &result);
     return result;

@@ -230,6 +230,68 @@ static void test_cache_holds_a_compilers_addresses_and_survives_more(void **stat
     }
 }
 
+// Every word is a return address or a frame pointer, so stale frames lie everywhere.
+static void test_walk_that_follows_a_trail_equals_a_fresh_one(void **state UNUSED) {
+    enum { USED_WORDS = 48, FIRST_WORD = STACK_PAGE_SIZE / 8 - USED_WORDS / 2 };
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    const uint64_t functions[] = {
+        add_function(world, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | X86_64_RBP, 2)),
+        add_function(world, BYTES(DW_CFA_def_cfa_offset, 24)),
+        add_function(world, BYTES(DW_CFA_def_cfa_offset, 32, DW_CFA_offset | X86_64_RBP, 3)),
+        add_function(world, BYTES(DW_CFA_def_cfa, X86_64_RBP, 16, DW_CFA_offset | X86_64_RBP, 2)),
+    };
+    uint64_t root = add_root(world);
+    SCOPED_FREE UnwindCache *fresh_cache = memory_allocate(1, unwind_cache_size());
+    UnwindFrame frames[FRAME_LIMIT];
+    uint64_t seed = 1;
+    size_t deep_walks = 0;
+    for (int turn = 0; turn < 100000; turn++) {
+        uint64_t word = FIRST_WORD + next_random(&seed) % USED_WORDS;
+        uint64_t kind = next_random(&seed) % 64;
+        world->words[word] =
+            kind < 4 ? STACK + 8 * (word + 1 + kind) : functions[kind % (kind < 8 ? 4 : 3)];
+        for (size_t top = 0; top < 4; top++)
+            world->words[FIRST_WORD + USED_WORDS + top] = root;
+        uint64_t sp = STACK + 8 * (FIRST_WORD + next_random(&seed) % (USED_WORDS / 2));
+        registers_set(&world->registers, X86_64_RSP, sp);
+        registers_set(&world->registers, X86_64_RBP, sp + 16);
+        registers_set(&world->registers, X86_64_RIP, functions[next_random(&seed) % 4]);
+        uint64_t holes = next_random(&seed) % 16 ? 0 : 2;
+        world->stack.holes = &holes;
+        world->stack.bytes.size = next_random(&seed) % 16 ? sizeof world->words : 8 * word;
+        world->result.capacity = next_random(&seed) % 16 ? FRAME_LIMIT : 6;
+        UnwindResult fresh = {frames, world->result.capacity};
+        UnwindTarget target = {find_region, .context = world};
+        unwind_stack(fresh_cache, &target, &world->registers, &world->stack, &fresh);
+        target.layout = 1;
+        unwind_stack(world->cache, &target, &world->registers, &world->stack, &world->result);
+
+        assert_int_equal(world->result.end, fresh.end);
+        assert_int_equal(world->result.count, fresh.count);
+        for (size_t index = 0; index < fresh.count; index++)
+            assert_memory_equal(&world->frames[index], &frames[index],
+                                offsetof(UnwindFrame, flags) + 1);
+        deep_walks += fresh.end == END_COMPLETE && fresh.count > 8;
+    }
+    assert_true(deep_walks > 10000);
+}
+
+static void test_trail_of_other_mappings_is_not_followed(void **state UNUSED) {
+    SCOPED_WORLD World *world = world_create(ARCH_X86_64);
+    uint64_t function = add_function(world, BYTES(DW_CFA_nop));
+    world->words[0] = world->words[1] = function;
+    world->words[2] = add_root(world);
+    registers_set(&world->registers, X86_64_RIP, function);
+    UnwindTarget target = {find_region, .context = world, .layout = 1};
+    for (int pass = 0; pass < 2; pass++)
+        unwind_stack(world->cache, &target, &world->registers, &world->stack, &world->result);
+    assert_int_equal(world->result.count, 4);
+    world->region.bias = (uint64_t)-FUNCTION_SIZE; // the root now lies where the function did
+    target.layout = 2;
+    unwind_stack(world->cache, &target, &world->registers, &world->stack, &world->result);
+    assert_int_equal(world->result.count, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_register_that_the_source_did_not_give_ends_the_stack),
@@ -240,6 +302,8 @@ int main(void) {
         cmocka_unit_test(test_aarch64_link_register_signature_and_signal_frame),
         cmocka_unit_test(test_aarch64_link_register_serves_only_once),
         cmocka_unit_test(test_expressions),
+        cmocka_unit_test(test_walk_that_follows_a_trail_equals_a_fresh_one),
+        cmocka_unit_test(test_trail_of_other_mappings_is_not_followed),
         cmocka_unit_test(test_cache_holds_a_compilers_addresses_and_survives_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
