@@ -99,8 +99,8 @@ static void add_side(const Diff *diff, DiffSide side, Change *change, const Tall
 }
 
 static bool measure_the_same(const Profile *old, const Profile *new) {
-    return old->recording.unit ==
-           new->recording.unit &&strcmp(weight_name(old), weight_name(new)) == 0;
+    return strcmp(weight_name(old), weight_name(new)) == 0 &&
+           old->recording.unit == new->recording.unit;
 }
 
 Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normalize) {

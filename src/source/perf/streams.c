@@ -267,16 +267,16 @@ static StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
 
 Error *streams_follow_cpus(Streams *streams, bool *missed) {
     TRY(cpus_online(&streams->online));
-    sampled_event_find_pmus(&streams->event, PMU_FOLDER);
     VECTOR_FOR_EACH(number, &streams->online) {
         if (!find_cpu(streams, *number) && !streams->of[STREAM_SIDE_BAND].per_task)
             TRY(add_cpu(streams, *number));
         StreamCpu *cpu = find_cpu(streams, *number);
-        if (!cpu)
-            *missed = true;
-        else if (!streams->of[STREAM_SAMPLES].per_task &&
-                 cpu->incarnation != cpu_incarnation(*number))
-            TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &(CpuOpening){streams, cpu}));
+        *missed |= !cpu;
+        if (!cpu || streams->of[STREAM_SAMPLES].per_task ||
+            cpu->incarnation == cpu_incarnation(*number))
+            continue;
+        sampled_event_find_pmus(&streams->event, PMU_FOLDER);
+        TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &(CpuOpening){streams, cpu}));
     }
     return NULL;
 }
