@@ -23,6 +23,7 @@ void names_deinit(Names *names) {
     VECTOR_FREE(&names->calls);
     VECTOR_FREE(&names->of_frame);
     VECTOR_FREE(&names->origin_of_module);
+    VECTOR_FREE(&names->turns);
     VECTOR_FREE(&names->first_function_of_text);
     map_deinit(&names->later_functions);
 }

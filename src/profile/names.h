@@ -25,12 +25,20 @@ typedef struct {
     uint32_t first, count;
 } CallRange;
 
+// From this microsecond on, other code lay at the frame's address. See profile/turns.h.
+typedef struct {
+    uint64_t since;
+    uint32_t frame;
+    Call call;
+} Turn;
+
 typedef struct {
     Strings text;
     VECTOR(Function) functions; // row 0 means none
     VECTOR(Call) calls;
     VECTOR(CallRange) of_frame; // by frame; may be shorter than the frames until names are complete
     U32Vector origin_of_module; // where a module's names came from, or why there are none
+    VECTOR(Turn) turns;         // none in a finished profile
     U32Vector first_function_of_text;
     Map later_functions;
     size_t functions_indexed;

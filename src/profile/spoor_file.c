@@ -4,6 +4,7 @@
 
 #include "profile/file/decode.h"
 #include "profile/file/encode.h"
+#include "profile/turns.h"
 
 bool spoor_file_recognize(Bytes start) {
     return chunk_file_recognize(start);
@@ -28,7 +29,7 @@ Error *spoor_file_read(Input *input, Profile *profile) {
         break;
     }
     profile_complete_names(profile);
-    return NULL;
+    return error_context(profile_apply_turns(profile), "%s", input->name);
 }
 
 typedef struct {

@@ -22,7 +22,6 @@ typedef struct {
 void builder_begin(Builder *builder, Part *part) {
     builder->part = part;
     builder->kernel_module = builder->unknown_module = 0;
-    builder->last_variant = VARIANT_FIRST_FREE;
 }
 
 void builder_deinit(Builder *builder) {
@@ -153,15 +152,12 @@ static inline Located locate(Builder *builder, TrackedProcess *process, const Le
         note_mapping(builder, process, *region, frame.module);
     if (binary)
         return (Located){frame, binary->names, binary->problem};
-    // A jitdump tells which code had the address when, but is written too late to be asked now.
-    if (process->has_jitdump)
-        frame.variant = builder->last_variant++;
     return (Located){frame, process->jit_names};
 }
 
 // Gives nodes to the levels that have none. It takes two passes, so that cache misses overlap.
 static uint32_t add_levels(Builder *builder, TrackedProcess *process, ThreadStack *stack,
-                           ThreadState state, uint64_t time) {
+                           uint64_t time) {
     Profile *profile = builder->part->profile;
     Level *levels = stack->levels.items;
     size_t first = stack->valid;
@@ -173,14 +169,10 @@ static uint32_t add_levels(Builder *builder, TrackedProcess *process, ThreadStac
         profile_expect_frame(profile, located[depth].frame);
     }
     uint32_t node = first ? levels[first - 1].node : 0;
-    for (size_t depth = first; depth < stack->levels.count; depth++) {
+    for (size_t depth = first; depth < stack->levels.count; depth++)
         node = levels[depth].node =
             profile_intern_stack(profile, node, intern(builder, &located[depth], time));
-        // Such a frame holds for this moment only, unless the thread is asleep in it.
-        bool is_timed =
-            located[depth].frame.variant >= VARIANT_FIRST_FREE && state == STATE_RUNNING;
-        stack->valid += stack->valid == depth && !is_timed;
-    }
+    stack->valid = stack->levels.count;
     return node;
 }
 
@@ -213,7 +205,9 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         stack->layout = process->layout;
         stack->valid = 0;
     }
-    uint32_t node = add_levels(builder, process, stack, event->state, time);
+    if (UNLIKELY(process->has_jitdump))
+        *map_at(&builder->part->timed_threads, stack->row) = true;
+    uint32_t node = add_levels(builder, process, stack, time);
     profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,
                                          (uint8_t)event->state, stack->end, stack->flags});
 }

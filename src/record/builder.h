@@ -12,8 +12,7 @@ typedef struct {
     NameSource *kernel_names;
     BuildId kernel_id;
     uint32_t kernel_module, unknown_module; // in the present part, or 0
-    uint32_t last_variant;
-    VECTOR(Located) located; // room for one stack
+    VECTOR(Located) located;                // room for one stack
 } Builder;
 
 // A sampled stack: the user frames, innermost first, and the kernel's that they called.

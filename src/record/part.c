@@ -1,5 +1,6 @@
 #include "record/part.h"
 
+#include "profile/turns.h"
 #include "record/ready_chains.h"
 
 typedef struct {
@@ -38,6 +39,7 @@ void part_destroy(Part *part) {
     free_requests(&part->last_requests);
     VECTOR_FREE(&part->signal_frames);
     map_deinit(&part->totals);
+    map_deinit(&part->timed_threads);
     free(part);
 }
 
@@ -102,6 +104,10 @@ static void sum_samples(Part *part) {
     Sample *samples = part->profile->samples.items;
     for (size_t index = part->total_count; index < part->profile->samples.count; index++) {
         Sample sample = samples[index];
+        if (map_get(&part->timed_threads, sample.thread)) {
+            samples[part->total_count++] = sample;
+            continue;
+        }
         uint64_t kind = sample.state | sample.end << 8 | sample.flags << 16;
         uint64_t *total =
             map_at(&part->totals, hash_pair(pair_key(sample.thread, sample.stack), kind));
@@ -130,8 +136,10 @@ static Error *hand_over(void *argument) {
     void *context = part->context;
     part_destroy(part);
     profile_complete_names(profile);
+    SCOPED(error_free_scoped) Error *unsorted = profile_apply_turns(profile);
     ready_chains_judge(profile);
-    return consumer(context, profile);
+    Error *unconsumed = consumer(context, profile);
+    return error_first(TAKE(unsorted), unconsumed);
 }
 
 static Error *end_file(void *argument) {

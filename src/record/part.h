@@ -25,6 +25,7 @@ typedef struct {
     bool totals_only;
     Map totals;         // the index of a sum among the samples, plus one
     size_t total_count; // samples before this index are sums
+    Map timed_threads;  // whose samples are not summed, as their times may decide their names
 
     NameEncoder name_encoder; // the namer's
     ProfileConsumer *consumer;

@@ -18,7 +18,7 @@ void jit_code_deinit(JitCode *code) {
     map_deinit(&code->by_index);
 }
 
-// A number and the blanks after it. The line ends in a newline, which stops both.
+// A number and the blanks after it. The end of the line stops both.
 static bool take_hex(const char **text, uint64_t *value) {
     if (!isxdigit((unsigned char)**text))
         return false;
@@ -45,9 +45,12 @@ static void read_map_line(JitCode *code, const char *text, const char *end) {
 size_t jit_code_read_map(JitCode *code, Bytes bytes) {
     const char *text = (const char *)bytes.data;
     size_t used = 0;
-    for (const char *end; used < bytes.size && (end = memchr(text + used, '\n', bytes.size - used));
-         used = (size_t)(end + 1 - text))
-        read_map_line(code, text + used, end);
+    for (size_t end = 0; end < bytes.size; end++) {
+        if (text[end] == '\n' || text[end] == '\r') {
+            read_map_line(code, text + used, text + end);
+            used = end + 1;
+        }
+    }
     return used;
 }
 
@@ -147,6 +150,19 @@ size_t jit_code_read_dump(JitCode *code, Bytes bytes) {
     return used;
 }
 
+static NamedCall place_in(const JitCode *code, const GeneratedCode *piece, uint64_t address) {
+    NamedCall call = {piece->name, .start = piece->start};
+    if (piece->line_count) {
+        const JitLine *lines = code->lines.items + piece->first_line;
+        size_t before = COUNT_AT_MOST(lines, piece->line_count, offset, address - piece->start);
+        if (before) {
+            call.file = lines[before - 1].file;
+            call.line = lines[before - 1].line;
+        }
+    }
+    return call;
+}
+
 bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contested) {
     if (code->untimed)
         query.time = 0;
@@ -160,15 +176,18 @@ bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contes
     }
     if (!piece)
         return false;
-    *call = (NamedCall){piece->name, .start = piece->start};
-    if (piece->line_count) {
-        const JitLine *lines = code->lines.items + piece->first_line;
-        size_t before =
-            COUNT_AT_MOST(lines, piece->line_count, offset, query.address - piece->start);
-        if (before) {
-            call->file = lines[before - 1].file;
-            call->line = lines[before - 1].line;
+    *call = place_in(code, piece, query.address);
+    return true;
+}
+
+void jit_code_list_turns(JitCode *code, NameQuery query, TurnCallback *callback, void *context) {
+    const RangeIndex *ranges = code_history_ranges(&code->history);
+    for (const Range *range = range_index_find(ranges, query.address); range && !code->untimed;
+         range = range_index_next(ranges, range, query.address)) {
+        const GeneratedCode *piece = &code->history.pieces.items[range->value];
+        if (piece->time > query.time) {
+            NamedCall call = place_in(code, piece, query.address);
+            callback(context, piece->time, &call);
         }
     }
-    return true;
 }

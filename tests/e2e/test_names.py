@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from consumers import pprof
 from harness import PROGRAMS, Profile, run, spoor, unprivileged, x86_only
 from naming import build_id_of, symbols_of
 
@@ -126,6 +127,16 @@ def test_a_jitdump_is_read_by_time(record_jit, in_container):
     profile.assert_share(0.75, "main", "enter", "first one")
     profile.assert_share(0.25, "main", "enter", "second one")
     assert re.search(r"\b22\b", spoor("report", profile.path, "--lines", "second one").stdout)
+    assert "first one" in profile.stderr and "second one" in profile.stderr
+
+
+@x86_only
+def test_samples_of_the_same_generated_code_share_their_frames(record_jit, scratch):
+    profile = record_jit("dump", in_container=False)
+    spoor("export", profile.path, "-f", "pprof", "-o", scratch / "profile.pb.gz")
+    locations = re.findall(r"^ +\d+: 0x\w+ .*(?:first|second) one", pprof(scratch / "profile.pb.gz", "-raw"),
+                           re.MULTILINE)
+    assert 2 <= len(locations) <= 12  # the code has six instructions
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof", "--no-perf-prof"])

@@ -37,14 +37,15 @@ static void ranges_are_found_as_by_looking_at_each(UNUSED void **state) {
 }
 
 static void a_map_is_read_as_it_grows(UNUSED void **state) {
-    const char text[] =
-        "1000 10 plain name\n\nnonsense\n0x2000\t0X10  spaced \r\n3000 10\n4000 10 late\n";
+    const char text[] = "1000 10 plain name\n\nnonsense\n0x2000\t0X10  spaced \r\n3000 10\r5000 10 "
+                        "after a CR\r4000 10 late\n";
     SCOPED(jit_code_deinit) JitCode code = {0};
     size_t used = jit_code_read_map(&code, (Bytes){(const uint8_t *)text, strlen(text) - 3});
     assert_string_equal(name_at(&code, 0x100f, 0), "plain name");
     assert_string_equal(name_at(&code, 0x1010, 0), "");
     assert_string_equal(name_at(&code, 0x2000, 0), "spaced");
     assert_string_equal(name_at(&code, 0x3000, 0), "");
+    assert_string_equal(name_at(&code, 0x5000, 0), "after a CR");
     assert_string_equal(name_at(&code, 0x4000, 0), "");
     jit_code_read_map(&code, (Bytes){(const uint8_t *)text + used, strlen(text) - used});
     assert_string_equal(name_at(&code, 0x4000, 0), "late");

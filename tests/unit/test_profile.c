@@ -142,6 +142,46 @@ static void a_file_gives_back_its_profile(UNUSED void **state) {
     check_round_trip(99, 300000); // several chunks
 }
 
+static Call call_at(const Profile *profile, uint32_t frame, uint64_t time) {
+    Turn latest = {.call = *profile_calls(profile, frame, &(size_t){0})};
+    VECTOR_FOR_EACH(turn, &profile->names.turns) {
+        if (turn->frame == frame && turn->since >= latest.since && turn->since <= time / 1000)
+            latest = *turn;
+    }
+    return latest.call;
+}
+
+static void samples_are_named_by_the_turns_of_their_times(UNUSED void **state) {
+    uint64_t seed = 7;
+    SCOPED_PROFILE Profile *written = random_profile(seed, 2000);
+    for (uint32_t index = 0; index < 200; index++) {
+        const Sample *sample = &written->samples.items[index * 10];
+        uint32_t frame = 1 + (uint32_t)(next_random(&seed) % (written->frames.count - 1));
+        VECTOR_PUSH(&written->names.turns,
+                    (Turn){sample->time / 1000, frame, {.function = 1, .line = 1000000 + index}});
+    }
+    SCOPED_VECTOR Buffer file = {0};
+    write_to_buffer(written, &file);
+    SCOPED_PROFILE Profile *read = profile_create();
+    assert_ok(read_bytes(buffer_bytes(&file), read));
+    assert_int_equal(read->names.turns.count, 0);
+    size_t turned = 0;
+    for (size_t index = 0; index < written->samples.count; index++) {
+        const Sample *sample = &written->samples.items[index];
+        StackNode got = {.caller = read->samples.items[index].stack};
+        for (StackNode node = {.caller = sample->stack}; node.caller;) {
+            node = written->stacks.items[node.caller];
+            got = read->stacks.items[got.caller];
+            Call expected = call_at(written, node.frame, sample->time);
+            assert_memory_equal(profile_calls(read, got.frame, &(size_t){0}), &expected,
+                                sizeof(Call));
+            turned += expected.line >= 1000000;
+        }
+        assert_int_equal(got.caller, 0);
+    }
+    assert_true(turned > 500);
+}
+
 static void a_profile_that_compresses_to_nothing_still_opens(UNUSED void **state) {
     SCOPED_PROFILE Profile *written = random_profile(1, 0);
     for (int index = 0; index < 600000; index++)
@@ -217,6 +257,7 @@ static void merging_keeps_what_every_sample_means(UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_gives_back_its_profile),
+        cmocka_unit_test(samples_are_named_by_the_turns_of_their_times),
         cmocka_unit_test(a_profile_that_compresses_to_nothing_still_opens),
         cmocka_unit_test(weights_whose_sum_would_wrap_around_are_refused),
         cmocka_unit_test(a_cut_or_a_flipped_bit_is_never_silent),

@@ -30,6 +30,7 @@ typedef enum {
     COLUMN_CALL_PLACES,
     COLUMN_ORIGINS,
     COLUMN_END,
+    COLUMN_TURNS,
     COLUMN_COUNT
 } Column;
 

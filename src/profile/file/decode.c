@@ -239,6 +239,19 @@ static void get_origin(Decoder *decoder, Cursor *cursor) {
         names_set_origin(names, module, names_text(names, text));
 }
 
+static void get_turn(Decoder *decoder, Cursor *cursor) {
+    Names *names = &decoder->profile->names;
+    Turn turn = {.since = cursor_uleb(cursor)};
+    turn.frame = get_below(cursor, decoder->profile->frames.count);
+    turn.call.function = get_below(cursor, names->functions.count);
+    turn.call.file = get_below(cursor, strings_count(&names->text));
+    turn.call.line = (uint32_t)cursor_uleb(cursor);
+    if (!turn.call.function)
+        cursor_fail(cursor);
+    if (!cursor->failed)
+        VECTOR_PUSH(&names->turns, turn);
+}
+
 static inline bool decode_rows(Decoder *decoder, Cursor *columns, Column first, Column last,
                                RowDecoder *decode) {
     bool failed = false;
@@ -261,6 +274,7 @@ bool decode_chunk(Decoder *decoder, Cursor columns[COLUMN_COUNT]) {
            ROWS(STACK_CODES, STACK_FRAMES, get_stack) &&
            ROWS(SAMPLE_KINDS, SAMPLE_OLD_STACKS, get_sample) && ROWS(TEXTS, TEXTS, get_text) &&
            ROWS(FUNCTIONS, FUNCTIONS, get_function) &&
-           ROWS(NAMED_FRAMES, CALL_PLACES, get_named_frame) && ROWS(ORIGINS, ORIGINS, get_origin);
+           ROWS(NAMED_FRAMES, CALL_PLACES, get_named_frame) && ROWS(ORIGINS, ORIGINS, get_origin) &&
+           ROWS(TURNS, TURNS, get_turn);
 #undef ROWS
 }

@@ -283,6 +283,17 @@ static void put_origins(NameEncoder *encoder, const Names *names, Out *out) {
     }
 }
 
+static void put_turns(NameEncoder *encoder, const Names *names, Out *out) {
+    while (encoder->turns < names->turns.count) {
+        const Turn *turn = &names->turns.items[encoder->turns++];
+        uint64_t numbers[] = {turn->since, turn->frame, turn->call.function, turn->call.file,
+                              turn->call.line};
+        for (size_t index = 0; index < COUNT_OF(numbers); index++)
+            buffer_uleb(column(out, COLUMN_TURNS), numbers[index]);
+        out_end_row(out);
+    }
+}
+
 void encode_names(NameEncoder *encoder, const Names *names, const ChunkSink *sink) {
     Out out = {.sink = sink};
     while (encoder->texts + 1 < strings_count(&names->text)) {
@@ -290,6 +301,7 @@ void encode_names(NameEncoder *encoder, const Names *names, const ChunkSink *sin
         out_end_row(&out);
     }
     put_functions(encoder, names, &out);
+    put_turns(encoder, names, &out); // first, so that a cut leaves no name without its end
     put_named_frames(encoder, names, &out);
     put_origins(encoder, names, &out);
     out_flush(&out);

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     NameHistory history;
     U32Vector origins;
-    size_t texts, functions, calls;
+    size_t texts, functions, calls, turns;
 } NameEncoder;
 
 void stack_encoder_deinit(StackEncoder *encoder);
