@@ -64,8 +64,13 @@ ALLOCATES void *vector_grow(void *items, size_t *capacity, size_t needed, size_t
 #define COUNT_AT_MOST(array, length, field, key)                                                   \
     ({                                                                                             \
         size_t low_ = 0;                                                                           \
-        for (size_t left_ = (length); left_; left_ /= 2)                                           \
-            low_ += (left_ + 1) / 2 & -(size_t)((array)[low_ + left_ / 2].field <= (key));         \
+        for (size_t high_ = (length); low_ < high_;) {                                             \
+            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
+            if ((array)[middle_].field <= (key))                                                   \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
         low_;                                                                                      \
     })
 

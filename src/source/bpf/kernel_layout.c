@@ -49,9 +49,7 @@ typedef struct {
 
 typedef struct {
     Bytes types, names;
-    VECTOR(Aggregate) aggregates; // the structs and unions, by id, as far as they were needed
-    Cursor unread;
-    uint32_t last_id;
+    VECTOR(Aggregate) aggregates; // the structs and unions, by id
 } Types;
 
 static void types_deinit(Types *types) {
@@ -80,20 +78,17 @@ static size_t size_of_details(const struct btf_type *type) {
     }
 }
 
-static bool index_next_aggregate(Types *types) {
-    Cursor *cursor = &types->unread;
-    while (cursor_left(cursor)) {
-        Aggregate aggregate = {++types->last_id, (uint32_t)cursor_offset(cursor)};
+static void index_aggregates(Types *types) {
+    Cursor cursor = cursor_over(types->types);
+    for (uint32_t id = 1; cursor_left(&cursor); id++) {
+        Aggregate aggregate = {id, (uint32_t)cursor_offset(&cursor)};
         struct btf_type type;
-        cursor_copy(cursor, &type, sizeof type);
-        cursor_skip(cursor, size_of_details(&type));
+        cursor_copy(&cursor, &type, sizeof type);
+        cursor_skip(&cursor, size_of_details(&type));
         unsigned kind = BTF_INFO_KIND(type.info);
-        if (!cursor->failed && (kind == BTF_KIND_STRUCT || kind == BTF_KIND_UNION)) {
+        if (!cursor.failed && (kind == BTF_KIND_STRUCT || kind == BTF_KIND_UNION))
             VECTOR_PUSH(&types->aggregates, aggregate);
-            return true;
-        }
     }
-    return false;
 }
 
 static bool is_named(const Types *types, uint32_t name, const char *text, size_t length) {
@@ -101,36 +96,35 @@ static bool is_named(const Types *types, uint32_t name, const char *text, size_t
     return bytes.data && !bytes.data[length] && memcmp(bytes.data, text, length) == 0;
 }
 
-static Cursor open_aggregate(const Types *types, Aggregate aggregate, struct btf_type *type) {
+static Cursor open_aggregate(const Types *types, const Aggregate *aggregate,
+                             struct btf_type *type) {
     Cursor cursor = cursor_over(types->types);
-    cursor_seek(&cursor, aggregate.start);
+    cursor_seek(&cursor, aggregate->start);
     cursor_copy(&cursor, type, sizeof *type);
     return cursor_split(&cursor, size_of_details(type));
 }
 
-// These give the id 0 if there is none.
-static Aggregate find_by_name(Types *types, const char *name) {
+static const Aggregate *find_by_name(const Types *types, const char *name) {
     size_t length = strlen(name);
-    for (size_t at = 0; at < types->aggregates.count || index_next_aggregate(types); at++) {
+    VECTOR_FOR_EACH(aggregate, &types->aggregates) {
         struct btf_type type;
-        open_aggregate(types, types->aggregates.items[at], &type);
+        open_aggregate(types, aggregate, &type);
         if (is_named(types, type.name_off, name, length))
-            return types->aggregates.items[at];
+            return aggregate;
     }
-    return (Aggregate){0};
+    return NULL;
 }
 
-static Aggregate find_by_id(Types *types, uint32_t wanted) {
-    while (types->last_id < wanted && index_next_aggregate(types)) {
-    }
+static const Aggregate *find_by_id(const Types *types, uint32_t wanted) {
     size_t count = COUNT_AT_MOST(types->aggregates.items, types->aggregates.count, id, wanted);
-    Aggregate last = count ? types->aggregates.items[count - 1] : (Aggregate){0};
-    return last.id == wanted ? last : (Aggregate){0};
+    const Aggregate *last = count ? &types->aggregates.items[count - 1] : NULL;
+    return last && last->id == wanted ? last : NULL;
 }
 
 // In bits, or -1. The members of a nameless member count as its container's.
-static int64_t offset_of(Types *types, Aggregate aggregate, const char *path, int depth) {
-    if (!aggregate.id || depth > NESTING_LIMIT)
+static int64_t offset_of(const Types *types, const Aggregate *aggregate, const char *path,
+                         int depth) {
+    if (!aggregate || depth > NESTING_LIMIT)
         return -1;
     struct btf_type type;
     size_t length = strcspn(path, ".");
@@ -158,8 +152,8 @@ Error *kernel_layout_parse(Bytes btf, KernelLayout *layout) {
     SCOPED(types_deinit)
     Types types = {bytes_slice(btf, (uint64_t)header.hdr_len + header.type_off, header.type_len),
                    bytes_slice(btf, (uint64_t)header.hdr_len + header.str_off, header.str_len)};
-    types.unread = cursor_over(types.types);
-    Aggregate aggregate = {0};
+    index_aggregates(&types);
+    const Aggregate *aggregate = NULL;
     for (const Field *field = fields; field < fields + COUNT_OF(fields); field++) {
         if (field == fields || strcmp(field->type, field[-1].type) != 0)
             aggregate = find_by_name(&types, field->type);
