@@ -38,6 +38,27 @@ static bool is_false_caller(const Walk *walk, size_t number) {
     return evidence_reach(&search, &(Caller){frame_pc(frame), frame->sp}, false) == REACH_NEVER;
 }
 
+static bool is_same_call(const UnwindFrame *a, const UnwindFrame *b) {
+    return a->address == b->address && a->flags == b->flags && a[-1].address == b[-1].address &&
+           a[-1].flags == b[-1].flags && a->sp - a[-1].sp == b->sp - b[-1].sp;
+}
+
+// How many frames come before the first false caller. Recursion makes few calls many times over.
+static size_t count_real_frames(const Walk *walk) {
+    enum { REMEMBERED_BITS = 5 };
+    const UnwindFrame *examined[1 << REMEMBERED_BITS] = {0};
+    size_t count = 1;
+    for (; count < walk->result->count; count++) {
+        const UnwindFrame *frame = &walk->result->frames[count];
+        const UnwindFrame **earlier =
+            &examined[cache_home(frame->address << 16 ^ frame[-1].address, REMEMBERED_BITS)];
+        if (!(*earlier && is_same_call(*earlier, frame)) && is_false_caller(walk, count))
+            break;
+        *earlier = frame;
+    }
+    return count;
+}
+
 // Whether a word of the stack returns to a frame which in turn has a caller.
 static bool starts_chain(const Walk *walk, uint64_t pc, uint64_t place, uint64_t fp) {
     const CodeRegion *region = walk_find_region(walk, pc - 1);
@@ -92,9 +113,7 @@ StackEnd junk_trim(Walk *walk, StackEnd end) {
     if (walk->stack.copy.reaches_top ||
         (end == END_TRUNCATED && (count == 1 || last->address != last[-1].address)))
         return end;
-    size_t real = 1;
-    while (real < count && !is_false_caller(walk, real))
-        real++;
+    size_t real = count_real_frames(walk);
     if (end == END_TRUNCATED && real == count)
         return end;
     return end_at_entry(walk, real) ? END_COMPLETE : end;
