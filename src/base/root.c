@@ -187,6 +187,13 @@ Error *root_open(const Root *root, const char *path, int *fd) {
     return reopen_regular(root, handle, path, fd);
 }
 
+bool root_stat(const Root *root, const char *path, struct stat *status) {
+    if (!root || (root->folder < 0 && root->rights.user == geteuid()))
+        return stat(path, status) == 0;
+    SCOPED_FD int handle = open_with_rights(root, root->folder, path, O_PATH);
+    return handle >= 0 && fstat(handle, status) == 0;
+}
+
 Error *root_open_link(const Root *root, const char *link, int *fd) {
     SCOPED_FD int handle = open(link, O_PATH | O_CLOEXEC);
     return reopen_regular(root, handle, link, fd);

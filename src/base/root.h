@@ -3,6 +3,7 @@
 // that the root's user could not read.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -28,3 +29,5 @@ uid_t root_user(const Root *root);
 MUST_USE Error *root_open(const Root *root, const char *path, int *fd);
 // As root_open, for one of /proc's links to an open file, such as /proc/PID/map_files/RANGE.
 MUST_USE Error *root_open_link(const Root *root, const char *link, int *fd);
+// As stat, for a path that root_open would take.
+bool root_stat(const Root *root, const char *path, struct stat *status);

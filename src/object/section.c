@@ -109,9 +109,10 @@ static void give_back_pages(Bytes mapped) {
 Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->stored.size || MIN(size, data->size) <= data->bytes.size)
         return NULL;
-    // Going further means starting again, so only a first try stops early, and with room to spare.
+    // Going further means starting again, which about every other recording comes to. So only a
+    // first try stops early, with room to spare, and only if that saves half of the work.
     size = MIN(size, data->size) + data->size / 16;
-    if (data->memory || size > data->size / 8 * 7)
+    if (data->memory || size > data->size / 2)
         size = data->size;
     if (!data->memory)
         reserve_memory(data);

@@ -14,9 +14,7 @@
 enum { DESCRIPTORS_TRIED = 256 };
 
 void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status) {
-    SCOPED_FD int fd = -1;
-    error_free(root_open(root, map->path, &fd));
-    if (fd < 0 || fstat(fd, status) != 0 || (map->inode && status->st_ino != map->inode))
+    if (!root_stat(root, map->path, status) || (map->inode && status->st_ino != map->inode))
         *status = (struct stat){0};
 }
 

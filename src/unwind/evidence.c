@@ -65,15 +65,18 @@ static Finding trace_callee(Search *search, uint64_t entry) {
     const UnwindTables *tables = walk_tables(search->walk, region);
     if (!search->tables || !tables)
         return (Finding){.verdict = REACH_MAYBE};
+    // A function's start is nearer, and serves for all of its addresses.
+    Fde fde;
+    uint64_t bias = search->code.region->bias;
+    bool has_fde = fde_find(search->tables, search->frame.address - bias, &fde);
+    uint64_t goal = has_fde ? cache_key(search->tables, fde.start) : key_of_frame(search);
+    uint64_t key = hash_pair(goal, cache_key(tables, entry - region->bias));
     Finding finding = {0};
-    uint64_t key = hash_pair(key_of_frame(search), cache_key(tables, entry - region->bias));
     if (recall(search, key, &finding))
         return finding;
     Code code;
     code_init(&code, search->walk->target, region, search->code.arch);
-    Fde fde;
-    uint64_t bias = search->code.region->bias;
-    if (fde_find(search->tables, search->frame.address - bias, &fde)) { // its start is nearer
+    if (has_fde) {
         Reach reach = trace_from_entry(&code, entry, fde.start + bias, false, &finding.rule);
         finding.verdict = MIN(reach, REACH_AT_SOME_DEPTH);
     } else {
