@@ -155,15 +155,15 @@ static bool read_own_stat(const TrackedProcess *process, ProcStat *stat) {
     return !gone && strcmp(stat->name, process->name) == 0;
 }
 
-static void read_cgroup(TrackedProcess *process) {
-    SCOPED_VECTOR Buffer contents = {0};
-    buffer_u8(&contents, '\n');
-    error_free(procfs_read(process->pid, "cgroup", &contents));
-    char *unified = strstr(buffer_as_string(&contents), "\n0::");
-    if (unified) {
-        unified += strlen("\n0::");
-        set_text(&process->cgroup, strsep(&unified, "\n"));
-    }
+// The result lies in `contents`, and is NULL if /proc does not tell.
+static const char *read_cgroup(const TrackedProcess *process, Buffer *contents) {
+    buffer_u8(contents, '\n');
+    error_free(procfs_read(process->pid, "cgroup", contents));
+    char *unified = strstr(buffer_as_string(contents), "\n0::");
+    if (!unified)
+        return NULL;
+    unified += strlen("\n0::");
+    return strsep(&unified, "\n");
 }
 
 static void read_arguments(TrackedProcess *process) {
@@ -186,8 +186,9 @@ void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time) 
         add_thread(tracker, process, pid, name);
     }
     // A short life may be over before its first sample is handled, so these are read early.
+    SCOPED_VECTOR Buffer contents = {0};
     if (tracker->live && !process->cgroup)
-        read_cgroup(process);
+        set_text(&process->cgroup, read_cgroup(process, &contents));
     if (tracker->live && tracker->keep_arguments)
         read_arguments(process);
 }
@@ -221,22 +222,26 @@ void tracker_lost(Tracker *tracker) {
     tracker->losses++;
 }
 
+// Most processes have learnt all of this from their parents, and then one reading shows that.
 static void inspect(const Tracker *tracker, TrackedProcess *process) {
     process->inspected = true;
-    ProcStat stat;
-    if (!read_own_stat(process, &stat))
-        return;
-    process->entry_sp = stat.start_stack ? stat.start_stack : process->entry_sp;
-    process->parent_pid = process->parent_pid ? process->parent_pid : stat.parent;
-    read_cgroup(process);
     if (tracker->keep_arguments && !process->arguments)
         read_arguments(process);
+    SCOPED_VECTOR Buffer contents = {0};
+    const char *cgroup = read_cgroup(process, &contents);
+    bool has_moved = cgroup && (!process->cgroup || strcmp(cgroup, process->cgroup) != 0);
+    ProcStat stat;
+    if ((process->parent_pid && !has_moved) || !read_own_stat(process, &stat))
+        return;
+    process->parent_pid = process->parent_pid ? process->parent_pid : stat.parent;
+    if (has_moved)
+        set_text(&process->cgroup, cgroup);
 }
 
 void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t time) {
     if (!tracker->live)
         return;
-    // In the middle of exec, /proc does not show the new stack and arguments yet.
+    // In the middle of exec, /proc does not show the new arguments yet.
     if (UNLIKELY(!process->inspected || (process->has_run && !process->inspected_after_exec))) {
         process->inspected_after_exec = process->has_run;
         inspect(tracker, process);
@@ -289,10 +294,18 @@ static bool read_code(void *context, uint64_t address, void *out, size_t size) {
     return process_read_memory(process->pid, address, out, size);
 }
 
+static uint64_t read_entry_sp(void *context) {
+    TrackedProcess *process = context;
+    ProcStat stat;
+    if (!process->entry_sp && read_own_stat(process, &stat))
+        process->entry_sp = stat.start_stack;
+    return process->entry_sp;
+}
+
 UnwindTarget tracker_unwind_target(const Tracker *tracker, TrackedProcess *process) {
     return (UnwindTarget){.find = find_code,
                           .read_code = tracker->live ? read_code : NULL,
                           .context = process,
-                          .entry_sp = process->entry_sp,
+                          .entry_sp = tracker->live ? read_entry_sp : NULL,
                           .layout = process->layout};
 }

@@ -17,8 +17,8 @@ typedef struct {
     uint64_t layout;       // equal only where and while addresses mean the same
     NameSource *jit_names; // once it has generated code
     bool has_jitdump;
-    bool has_run; // false between an exec and the first sign of the new program
-    uint64_t entry_sp;
+    bool has_run;      // false between an exec and the first sign of the new program
+    uint64_t entry_sp; // or 0 until it is needed
 
     // The tracker's own.
     TrackedThread *threads;

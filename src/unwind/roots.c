@@ -4,14 +4,16 @@
 
 enum { ENTRY_CODE_SIZE = 256, CLONE_BEFORE = 40, CLONE_AFTER = 40, STACK_ALIGNMENT = 16 };
 
+// A library's entry point, if it has one at all, may be any function.
+static bool is_far_from_start(const UnwindTarget *target, uint64_t sp) {
+    return target->entry_sp && sp + (1 << 16) < target->entry_sp(target->context);
+}
+
 static bool is_entry_code(const Walk *walk, Code *code, const UnwindFrame *frame) {
     uint64_t entry = code->region->tables->entry + code->region->bias;
     CompactRule unused;
-    // A library's entry point, if it has one at all, may be any function.
-    bool is_far_from_start =
-        walk->target->entry_sp && frame->sp + (1 << 16) < walk->target->entry_sp;
     return code->region->tables->entry && frame->address - entry < ENTRY_CODE_SIZE &&
-           !is_far_from_start &&
+           !is_far_from_start(walk->target, frame->sp) &&
            trace_from_entry(code, entry, frame_pc(frame), frame->flags & FRAME_IS_CALLER,
                             &unused) >= REACH_AT_SOME_DEPTH;
 }

@@ -22,8 +22,9 @@ typedef struct {
     // Optional: reads code that `tables` does not hold, such as a JIT's.
     bool (*read_code)(void *context, uint64_t address, void *out, size_t size);
     void *context;
-    uint64_t entry_sp; // the stack pointer that the process started with, or 0
-    uint64_t layout;   // 0, or a number that no target with other regions has for this cache
+    // Optional: the stack pointer that the process started with, or 0.
+    uint64_t (*entry_sp)(void *context);
+    uint64_t layout; // 0, or a number that no target with other regions has for this cache
 } UnwindTarget;
 
 enum { STACK_PAGE_SIZE = 4096 };
