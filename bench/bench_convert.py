@@ -1,10 +1,13 @@
 """Targets 1, 2 and 7: a perf.data with raw stacks to a .spoor file with names."""
 
 import json
+import os
 import shutil
+from functools import partial
 from pathlib import Path
 
-from harness import ROOT, SPOOR, WORK, Row, compare, megabytes, output_of, race, seconds
+from harness import (ROOT, SPOOR, WORK, Command, Row, compare, cost_of, interleave, megabytes,
+                     output_of, race, seconds)
 
 WORKLOADS = ROOT / "bench" / "workloads"
 PERFPARSER = "/usr/lib/x86_64-linux-gnu/libexec/hotspot-perfparser"
@@ -46,11 +49,27 @@ def checked_samples(path: Path) -> int:
     return samples
 
 
+def time_from_disk(path: Path, command: Command) -> float:
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return cost_of(command).wall
+
+
+def cold_row(path: Path, commands: dict[str, Command]) -> Row:
+    times = interleave({name: partial(time_from_disk, path, command)
+                        for name, command in {**commands, "cat": ["cat", path]}.items()}, runs=3)
+    return Row("1", f"the same from the disk, which `cat` reads in {seconds(times['cat'])}",
+               seconds(times["spoor"]), f"samply {seconds(times['samply'])}",
+               times["samply"] / times["spoor"])
+
+
 def measure_one(target: str, path: Path, goal: float) -> list[Row]:
     samples = checked_samples(path)
-    costs = compare({
+    commands: dict[str, Command] = {
         "spoor": [SPOOR, "export", path, "-o", "converted.spoor"],
-        "samply": [samply(), "import", "-s", "-o", "samply.json.gz", path]})
+        "samply": [samply(), "import", "-s", "-o", "samply.json.gz", path]}
+    costs = compare(commands)
     costs |= compare({"perfparser": [PERFPARSER, "--input", path, "--output", "/dev/null"]}, runs=1)
     work = f"{megabytes(path.stat().st_size)} perf.data, {samples:,} samples, to .spoor with names"
     ours = costs["spoor"]
@@ -63,6 +82,7 @@ def measure_one(target: str, path: Path, goal: float) -> list[Row]:
                  for name in ("converted.spoor", "samply.json.gz")]
         rows += [race("1", "its peak memory", ours.memory, "samply", costs["samply"].memory, 1,
                       megabytes),
+                 cold_row(path, commands),
                  race("7", "file size a sample, for work 1", sizes[0], "samply (no names)",
                       sizes[1], 2, lambda size: f"{size:.1f} B")]
     return rows

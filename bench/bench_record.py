@@ -19,7 +19,8 @@ def spoor_record(source: str) -> Command:
 
 
 def recorder_cpu(command: Command) -> float:
-    recorder = subprocess.Popen(command, cwd=WORK, stderr=subprocess.DEVNULL)
+    recorder = subprocess.Popen(command, cwd=WORK, stdout=subprocess.DEVNULL,
+                                stderr=subprocess.DEVNULL)
     os.waitid(os.P_PID, recorder.pid, os.WEXITED | os.WNOWAIT)
     used = own_cpu_seconds(recorder.pid)
     assert recorder.wait() == 0, command

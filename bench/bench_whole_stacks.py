@@ -9,9 +9,10 @@ import json
 import os
 import pwd
 import re
-import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import ROOT, SPOOR, WORK, Row, output_of
@@ -97,16 +98,20 @@ def perfs_share(command: list[str]) -> float:
     return whole / total
 
 
+@contextmanager
+def shared_folder() -> Iterator[Path]:
+    """For the workloads, some of which run as another user."""
+    with tempfile.TemporaryDirectory(prefix="spoor-bench-") as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
 def measure() -> list[Row]:
-    folder = Path(tempfile.mkdtemp(prefix="spoor-bench-"))
-    folder.chmod(0o777)
     rows = []
-    try:
+    with shared_folder() as folder:
         for name, (goal, command) in workloads(folder).items():
             ours = our_share(command)
             rows.append(Row("5", f"whole stacks: {name}", f"{ours:.2%}",
                             f"perf {perfs_share(command):.1%}", goal=f"{goal:.1%}",
                             met=ours >= goal))
-    finally:
-        shutil.rmtree(folder)
     return rows

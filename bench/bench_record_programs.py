@@ -1,0 +1,21 @@
+"""The recorder's own CPU time over the programs of target 5."""
+
+from statistics import median
+
+from bench_record import PERF, SOURCES, recorder_cpu, spoor_record
+from bench_whole_stacks import shared_folder, workloads
+from harness import Row, seconds
+
+
+def measure() -> list[Row]:
+    results = []
+    with shared_folder() as folder:
+        for name, (_, command) in workloads(folder).items():
+            peer = recorder_cpu([*PERF, *command])
+            for source in SOURCES:
+                ours = recorder_cpu([*spoor_record(source), *command])
+                results.append((peer / ours, f"{name}, `{source}`", ours, peer))
+    ratio, worst, ours, peer = min(results)
+    return [Row("3", "the same for the programs of row 5, both sources: the median", "",
+                ratio=median(result[0] for result in results)),
+            Row("3", f"the worst of them: {worst}", seconds(ours), f"perf {seconds(peer)}", ratio)]
