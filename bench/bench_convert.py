@@ -57,8 +57,9 @@ def time_from_disk(path: Path, command: Command) -> float:
 
 
 def cold_row(path: Path, commands: dict[str, Command]) -> Row:
+    commands = dict(commands, cat=("cat", str(path)))
     times = interleave({name: partial(time_from_disk, path, command)
-                        for name, command in {**commands, "cat": ["cat", path]}.items()}, runs=3)
+                        for name, command in commands.items()}, runs=3)
     return Row("1", f"the same from the disk, which `cat` reads in {seconds(times['cat'])}",
                seconds(times["spoor"]), f"samply {seconds(times['samply'])}",
                times["samply"] / times["spoor"])

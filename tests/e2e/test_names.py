@@ -133,9 +133,9 @@ def test_a_jitdump_is_read_by_time(record_jit, in_container):
 @x86_only
 def test_samples_of_the_same_generated_code_share_their_frames(record_jit, scratch):
     profile = record_jit("dump", in_container=False)
-    spoor("export", profile.path, "-f", "pprof", "-o", scratch / "profile.pb.gz")
-    locations = re.findall(r"^ +\d+: 0x\w+ .*(?:first|second) one", pprof(scratch / "profile.pb.gz", "-raw"),
-                           re.MULTILINE)
+    exported = scratch / "profile.pb.gz"
+    spoor("export", profile.path, "-f", "pprof", "-o", exported)
+    locations = re.findall(r"^ +\d+: 0x\w+ .*(?:first|second) one", pprof(exported, "-raw"), re.M)
     assert 2 <= len(locations) <= 12  # the code has six instructions
 
 
