@@ -19,17 +19,20 @@ static void view_deinit(View *view) {
     call_tree_deinit(&view->tree);
 }
 
+static uint64_t least_weight(uint64_t whole, double threshold) {
+    return (uint64_t)fmin(fmax(ceil((double)whole * threshold / 100), 1), 0x1p63);
+}
+
 static void set_threshold(View *view, double threshold) {
     view->threshold = threshold;
-    view->least = (uint64_t)fmin(fmax(ceil((double)view->whole * threshold / 100), 1), 0x1p63);
+    view->least = least_weight(view->whole, threshold);
 }
 
 static View view_create(const Profile *profile, const TreeOptions *options) {
     View view = {.max_depth = options->max_depth ? options->max_depth + 1 : INT32_MAX};
     bool is_plain = options->kind == TREE_TOP_DOWN && !options->chosen;
-    view.whole = profile_total_weight(profile);
-    set_threshold(&view, options->threshold);
-    call_tree_init_pruned(&view.tree, profile, options->recursion, is_plain ? view.least : 0);
+    uint64_t least = is_plain ? least_weight(profile_total_weight(profile), options->threshold) : 0;
+    call_tree_init_pruned(&view.tree, profile, options->recursion, least);
     view.whole = pivot_weight(&view.tree, options->chosen);
     set_threshold(&view, options->threshold);
     if (options->kind == TREE_TOP_DOWN)
