@@ -1,6 +1,5 @@
 #include "record/naming.h"
 
-#include "base/clock.h"
 #include "symbols/elf_names.h"
 
 typedef struct {
@@ -11,7 +10,6 @@ typedef struct {
     // Answers mostly come in order of address, so those of one function come together.
     uint32_t last_function;
     uint64_t last_start;
-    uint32_t turning_frame;
 } Answering;
 
 void name_request_deinit(NameRequest *request) {
@@ -53,30 +51,23 @@ static bool is_better(const Names *names, uint32_t frame, const NamedCall *real)
     return real->name && (real->line || names->functions.items[function].nameless);
 }
 
-static Call intern_call(Answering *answering, const NamedCall *call) {
-    if (!repeats_last(answering, call))
-        answering->last_function = function_of(answering, call);
-    answering->last_start = call->start;
-    return (Call){answering->last_function, strings_intern(&answering->names->text, call->file),
-                  call->line};
-}
-
 static void take_answer(void *context, size_t query, const NamedCall *chain, size_t depth) {
     Answering *answering = context;
     uint32_t frame = answering->request->frames.items[query];
     if (answering->request->only_better && !is_better(answering->names, frame, &chain[depth - 1]))
         return;
     answering->calls.count = 0;
-    for (const NamedCall *call = chain; call < chain + depth; call++)
-        VECTOR_PUSH(&answering->calls, intern_call(answering, call));
+    for (const NamedCall *call = chain; call < chain + depth; call++) {
+        if (!repeats_last(answering, call))
+            answering->last_function = function_of(answering, call);
+        answering->last_start = call->start;
+        uint32_t function = answering->last_function;
+        VECTOR_PUSH(
+            &answering->calls,
+            (Call){function, strings_intern(&answering->names->text, call->file), call->line});
+    }
     names_set_frame(answering->names, frame, answering->calls.items, depth);
     answering->improved = true;
-}
-
-static void take_turn(void *context, uint64_t since, const NamedCall *call) {
-    Answering *answering = context;
-    VECTOR_PUSH(&answering->names->turns, (Turn){since / MICROSECOND, answering->turning_frame,
-                                                 intern_call(answering, call)});
 }
 
 void name_request_answer(const NameRequest *request, Names *names) {
@@ -89,10 +80,6 @@ void name_request_answer(const NameRequest *request, Names *names) {
     source->ops->resolve(source, request->queries.items, request->queries.count, take_answer,
                          &answering);
     VECTOR_FREE(&answering.calls);
-    for (size_t index = 0; source->ops->list_turns && index < request->queries.count; index++) {
-        answering.turning_frame = request->frames.items[index];
-        source->ops->list_turns(source, request->queries.items[index], take_turn, &answering);
-    }
     if (answering.improved)
         names_set_origin(names, request->module, source->ops->origin(source));
 }

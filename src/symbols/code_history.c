@@ -10,15 +10,12 @@ void code_history_deinit(CodeHistory *history) {
     VECTOR_FREE(&history->ranges);
 }
 
-const RangeIndex *code_history_ranges(CodeHistory *history) {
-    if (history->sorted_count != history->ranges.count)
-        range_index_sort(&history->ranges);
-    history->sorted_count = history->ranges.count;
-    return &history->ranges;
-}
-
 const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested) {
-    const RangeIndex *ranges = code_history_ranges(history);
+    RangeIndex *ranges = &history->ranges;
+    if (history->sorted_count != ranges->count)
+        range_index_sort(ranges);
+    history->sorted_count = ranges->count;
+
     const GeneratedCode *best = NULL;
     for (const Range *range = range_index_find(ranges, query.address); range;
          range = range_index_next(ranges, range, query.address)) {

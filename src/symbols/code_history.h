@@ -20,8 +20,6 @@ typedef struct {
 void code_history_add(CodeHistory *history, GeneratedCode code, uint64_t size);
 void code_history_deinit(CodeHistory *history);
 
-// Ready to be searched. The values index `pieces`.
-const RangeIndex *code_history_ranges(CodeHistory *history);
 // What was put at the address last, by the query's time; or NULL. Sets `*contested` if code of
 // another name was there too and the times do not tell which of them ran.
 const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested);

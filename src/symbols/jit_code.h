@@ -34,4 +34,3 @@ JitReader jit_code_read_dump;
 
 // Leaves `call` alone, and returns false, if no code is known there.
 bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contested);
-void jit_code_list_turns(JitCode *code, NameQuery query, TurnCallback *callback, void *context);

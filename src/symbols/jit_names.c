@@ -168,12 +168,6 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     fd_close(&names->map->fd);
 }
 
-static void list_turns(NameSource *source, NameQuery query, TurnCallback *callback, void *context) {
-    JitFile *dump = CONTAINER_OF(source, JitNames, source)->dump;
-    if (dump)
-        jit_code_list_turns(&dump->code, query, callback, context);
-}
-
 static const char *origin(NameSource *source) {
     JitNames *names = CONTAINER_OF(source, JitNames, source);
     Buffer *text = &names->origin;
@@ -207,7 +201,7 @@ static void destroy(NameSource *source) {
 }
 
 NameSource *jit_names_create(Root *root, pid_t own_pid, uint64_t start_clock, const char *program) {
-    static const NameSourceOps ops = {resolve, origin, destroy, list_turns};
+    static const NameSourceOps ops = {resolve, origin, destroy};
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", own_pid);
     JitNames *names = NEW(JitNames);
     *names = (JitNames){

@@ -29,8 +29,6 @@ typedef struct {
 // It and its strings last until the callback returns.
 typedef void NameCallback(void *context, size_t query, const NamedCall *chain, size_t depth);
 
-typedef void TurnCallback(void *context, uint64_t since, const NamedCall *call);
-
 typedef struct NameSource NameSource;
 
 typedef struct {
@@ -40,8 +38,6 @@ typedef struct {
     // For people: where the names came from, or why there are none and what would give them.
     const char *(*origin)(NameSource *source);
     void (*destroy)(NameSource *source);
-    // Optional, after `resolve`: tells of all code that came to the address after the query's time.
-    void (*list_turns)(NameSource *source, NameQuery query, TurnCallback *callback, void *context);
 } NameSourceOps;
 
 struct NameSource {

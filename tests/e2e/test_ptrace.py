@@ -113,6 +113,11 @@ def test_one_that_wakes_among_a_thousand_gets_its_time(trace, build):
                                                                rel=0.1)
 
 
+def test_busy_thread_among_sleepers_is_sampled_at_a_low_rate_too(trace, build):
+    profile = trace(build("rhythms.c"), "newcomer", options=["-F", "49"])
+    assert profile.info["samples"] > 25, profile.info  # of 49
+
+
 def test_children_shorter_than_an_interval_add_up(trace, build):
     profile = trace(build("rhythms.c"), "children")
     truth = true_milliseconds(profile)["brief"]

@@ -1,6 +1,7 @@
 // Threads that work and sleep in patterns which mislead a sampler. Prints the CPU time, in seconds,
 // that each function really used.
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,6 +93,10 @@ int main(int argc, char **argv) {
         pthread_join(other, NULL);
     } else if (!strcmp(mode, "riser")) {
         wake_among_sleepers();
+    } else if (!strcmp(mode, "newcomer")) {
+        pthread_barrier_init(&gate, NULL, UINT16_MAX);
+        start(wait_at_gate, 3000);
+        at_length = lengthy(1);
     } else if (!strcmp(mode, "children")) {
         for (int turn = 0; turn < 400; turn++) {
             if (!fork())

@@ -6,16 +6,17 @@
 #include "base/clock.h"
 #include "source/ptrace/tracer.h"
 
-// A thread turns dormant after sleeping this many times as long as it ever has, within bounds.
-#define PATIENCE_PER_SLEEP 4
-#define LEAST_PATIENCE (8 * MILLISECOND)
-#define MOST_PATIENCE (200 * MILLISECOND)
-// The kernel's search for a stop takes about a twentieth of this for each thread.
-#define SEARCH_REST_PER_THREAD (3 * MICROSECOND)
+// A thread turns dormant after so long off the CPU, or sooner if it has never come back to it.
+#define PATIENCE (200 * MILLISECOND)
+#define FIRST_PATIENCE_INTERVALS 8
+// The kernel's search for a stop takes about a tenth of this for each thread. The rest doubles with
+// each search that finds none.
+#define SEARCH_REST_PER_THREAD MICROSECOND
 
 enum {
-    DORMANT_SHARE = 25, // looks at dormant threads take one part in this many of the time
-    LEAST_DORMANT_LOOKS = 4,
+    DORMANT_SHARE = 25, // more looks than the least may take one part in this many of the time
+    LEAST_DORMANT_LOOKS = 16,
+    MOST_REST_DOUBLINGS = 4,
     LOOKS_BETWEEN_STOPS = 32,
     SEARCHED_PER_ASKED = 16, // threads that the kernel searches in the time that asking one takes
 };
@@ -42,8 +43,7 @@ static void keep_files(Tracer *tracer, Tracee *thread, ProbeFiles files) {
 }
 
 void roster_note_move(Tracer *tracer, Tracee *thread, uint64_t now) {
-    if (thread->asleep)
-        thread->longest_sleep = MAX(thread->longest_sleep, now - thread->moved_at);
+    thread->has_come_back |= thread->index >= tracer->alert;
     thread->moved_at = now;
     roster_rouse(tracer, thread);
     keep_files(tracer, thread, KEEP_BOTH);
@@ -66,14 +66,17 @@ void roster_remove(Tracer *tracer, Tracee *thread) {
     tracer->threads.count--;
 }
 
-static bool is_idle(const Tracee *thread, uint64_t now) {
-    uint64_t patience = MAX(PATIENCE_PER_SLEEP * thread->longest_sleep, LEAST_PATIENCE);
+static bool is_idle(const Tracer *tracer, const Tracee *thread) {
+    uint64_t patience = thread->has_come_back
+                            ? PATIENCE
+                            : MIN(FIRST_PATIENCE_INTERVALS * tracer->interval, PATIENCE);
     return thread->off_cpu && !thread->interrupted &&
-           thread->moved_at + MIN(patience, MOST_PATIENCE) < now;
+           thread->moved_at + patience < thread->looked_at;
 }
 
 static uint64_t end_of_rest(const Tracer *tracer) {
-    return tracer->searched_at + tracer->threads.count * SEARCH_REST_PER_THREAD;
+    uint64_t rest = tracer->threads.count * SEARCH_REST_PER_THREAD;
+    return tracer->searched_at + (rest << MIN(tracer->vain_searches, MOST_REST_DOUBLINGS));
 }
 
 uint64_t roster_next_search(const Tracer *tracer) {
@@ -81,7 +84,9 @@ uint64_t roster_next_search(const Tracer *tracer) {
 }
 
 static void search_for_stops(Tracer *tracer, uint64_t deadline) {
+    tracer->vain_searches++;
     while (tracer_handle_stop(tracer, 0)) {
+        tracer->vain_searches = 0;
         if (clock_now() >= deadline)
             return;
     }
@@ -95,10 +100,8 @@ void roster_handle_stops(Tracer *tracer, uint64_t deadline) {
     struct signalfd_siginfo signal;
     bool signalled = read(tracer->stops_fd, &signal, sizeof signal) > 0;
     tracer->may_hide_stops |= signalled;
-    if (tracer->withdrawing || tracer->alert * SEARCHED_PER_ASKED >= tracer->threads.count ||
-        clock_now() >= end_of_rest(tracer)) {
-        search_for_stops(tracer, deadline);
-    } else if (signalled) {
+    bool is_search_cheap = tracer->alert * SEARCHED_PER_ASKED >= tracer->threads.count;
+    if (signalled && !is_search_cheap) {
         tracer_handle_stop(tracer, (pid_t)signal.ssi_pid);
         for (size_t index = 0; index < tracer->alert; index++) {
             const Tracee *thread = tracer->threads.items[index];
@@ -106,6 +109,8 @@ void roster_handle_stops(Tracer *tracer, uint64_t deadline) {
                 tracer_handle_stop(tracer, thread->tid);
         }
     }
+    if (is_search_cheap || tracer->withdrawing || clock_now() >= end_of_rest(tracer))
+        search_for_stops(tracer, deadline);
 }
 
 static void attend_to_time_limits(Tracer *tracer, uint64_t now) {
@@ -135,15 +140,14 @@ static void look_at_dormant(Tracer *tracer) {
 }
 
 void roster_round(Tracer *tracer) {
-    uint64_t now = clock_now();
     tracer->rounds++;
-    attend_to_time_limits(tracer, now);
+    attend_to_time_limits(tracer, clock_now());
     // Backwards, as a thread that leaves gives its place to a later one.
     for (size_t index = tracer->alert, looks = 0; index-- > 0;) {
         if (index >= tracer->alert || !tracer_samples(tracer, tracer->threads.items[index]))
             continue;
         Tracee *thread = tracer->threads.items[index];
-        if (is_idle(thread, now)) {
+        if (is_idle(tracer, thread)) {
             make_dormant(tracer, thread);
             keep_files(tracer, thread, KEEP_SCHEDULE);
             continue;

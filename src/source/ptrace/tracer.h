@@ -29,20 +29,20 @@ typedef struct {
 
     Schedule seen; // at the last look or stop
     uint64_t looked_at, moved_at;
-    uint64_t longest_sleep;
     uint64_t gap;           // between the look that asked for a sample and the one before
     uint64_t rest_until;    // after a costly sample
     uint64_t resettling_sp; // we woke it there, and it is going back to sleep
     int64_t sleeps;         // its voluntary switches when last read, plus our stops since
     uint64_t event_pc;      // where it last stopped for something other than a sample
     uint16_t cpu;
-    uint8_t restarts; // samples in a row that made a call start over
-    bool off_cpu;     // as of `seen`
-    bool asleep;      // at the last look
-    bool steady;      // not seen asleep since its last sample
-    bool has_stack;   // the sink's last stack for it may be charged
-    bool interrupted; // its next stop is a sample
-    bool retrying;    // because the last one could not be believed
+    uint8_t restarts;   // samples in a row that made a call start over
+    bool off_cpu;       // as of `seen`
+    bool asleep;        // at the last look
+    bool steady;        // not seen asleep since its last sample
+    bool has_stack;     // the sink's last stack for it may be charged
+    bool interrupted;   // its next stop is a sample
+    bool retrying;      // because the last one could not be believed
+    bool has_come_back; // from being dormant
     bool job_stopped;
 } Tracee;
 
@@ -55,9 +55,11 @@ typedef struct {
     bool ended;
     bool withdrawing; // soon we will not be there to see to stops
     VECTOR(Tracee *) threads;
-    size_t alert, turn;        // how many threads are, and the dormant one last looked at
+    size_t alert;              // how many of the threads come before the dormant ones
+    size_t turn;               // the dormant one that was last looked at
     int stops_fd;              // readable while a SIGCHLD is pending
     uint64_t searched_at;      // for stops, through all threads
+    uint64_t vain_searches;    // in a row
     bool may_hide_stops;       // a SIGCHLD has come since
     uint64_t first_time_limit; // of any mended call, or earlier
     Map by_tid, by_pid;
