@@ -42,6 +42,7 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
         return;
     name_source_release(TAKE(process->jit_names));
     process->jit_is_inherited = false;
+    process->jit_time = 0;
     process->noted.jit_module = 0;
     int64_t own_pid = -1;
     if (tracker->live) {
@@ -139,6 +140,14 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
     place(tracker, process, (Region){{map->start, map->end, .is_detour = is_detour}, .time = time});
 }
 
+// /proc shows a child the mappings that it was born with, too.
+static bool is_forebears_dump(const Tracker *tracker, const TrackedProcess *process,
+                              const char *path) {
+    int64_t own_pid = tracker->live ? procfs_status_number(process->pid, "NStgid") : -1;
+    return process->is_fork && own_pid > 0 &&
+           strtoll(path_base_name(path) + strlen("jit-"), NULL, 10) != own_pid;
+}
+
 void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map, uint64_t time) {
     if (is_anonymous(map->path)) {
         add_anonymous(tracker, process, map, time);
@@ -148,6 +157,8 @@ void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map
         if (!known || known->binary || !process->has_jitdump)
             jit_names_add_dump(process->jit_names, map->path);
         process->has_jitdump = true;
+        process->jit_time =
+            is_forebears_dump(tracker, process, map->path) ? process->start_time : 0;
         place(tracker, process, (Region){{map->start, map->end}, .time = time});
     } else {
         Binary *binary =

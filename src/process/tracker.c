@@ -140,7 +140,8 @@ void tracker_fork(Tracker *tracker, pid_t pid, pid_t tid, pid_t parent_pid, pid_
         process->layout = parent->layout;
         set_text(&process->arguments, parent->arguments);
         process->jit_names = name_source_retain(parent->jit_names);
-        process->jit_is_inherited = true;
+        process->jit_is_inherited = process->is_fork = true;
+        process->jit_time = parent->jit_time ?: time;
         process->program = parent->program;
         process->entry_sp = parent->entry_sp;
         process->losses_seen = parent->losses_seen;
@@ -297,8 +298,9 @@ static bool read_code(void *context, uint64_t address, void *out, size_t size) {
 static uint64_t read_entry_sp(void *context) {
     TrackedProcess *process = context;
     ProcStat stat;
-    if (!process->entry_sp && read_own_stat(process, &stat))
+    if (!process->entry_sp && !process->sought_entry_sp && read_own_stat(process, &stat))
         process->entry_sp = stat.start_stack;
+    process->sought_entry_sp = process->has_run;
     return process->entry_sp;
 }
 

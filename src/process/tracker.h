@@ -16,6 +16,7 @@ typedef struct {
     AddressSpace space;
     uint64_t layout;       // equal only where and while addresses mean the same
     NameSource *jit_names; // once it has generated code
+    uint64_t jit_time;     // if not 0, that is a forebear's code as it was then
     bool has_jitdump;
     bool has_run;      // false between an exec and the first sign of the new program
     uint64_t entry_sp; // or 0 until it is needed
@@ -28,9 +29,10 @@ typedef struct {
     uint64_t last_bias;
     uint64_t maps_read_time;
     uint64_t losses_seen;
-    bool inspected, inspected_after_exec;
+    bool inspected, inspected_after_exec, sought_entry_sp;
     uint64_t start_code, end_code; // of the program, once they were needed
     bool jit_is_inherited;         // from its parent, until it generates code itself
+    bool is_fork;                  // and has made no exec
 
     struct {
         uint32_t profile, process, jit_module;

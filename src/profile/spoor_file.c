@@ -29,7 +29,8 @@ Error *spoor_file_read(Input *input, Profile *profile) {
         break;
     }
     profile_complete_names(profile);
-    return error_context(profile_apply_turns(profile), "%s", input->name);
+    profile_apply_turns(profile);
+    return NULL;
 }
 
 typedef struct {

@@ -61,11 +61,14 @@ static Meaning add_callee(Sorter *sorter, Meaning meaning, uint32_t frame, uint6
     return meaning;
 }
 
+static bool holds_at(const Meaning *meaning, uint64_t time) {
+    return time >= meaning->since && time < meaning->until;
+}
+
 static uint32_t stack_at(Sorter *sorter, uint32_t node, uint64_t time) {
     Profile *profile = sorter->profile;
     Meaning *meanings = sorter->meanings;
-    for (; time < meanings[node].since || time >= meanings[node].until;
-         node = profile->stacks.items[node].caller)
+    for (; !holds_at(&meanings[node], time); node = profile->stacks.items[node].caller)
         VECTOR_PUSH(&sorter->path, node);
     sorter->steps += sorter->path.count;
     while (sorter->path.count) {
@@ -77,10 +80,10 @@ static uint32_t stack_at(Sorter *sorter, uint32_t node, uint64_t time) {
     return meanings[node].node;
 }
 
-Error *profile_apply_turns(Profile *profile) {
+void profile_apply_turns(Profile *profile) {
     Names *names = &profile->names;
     if (!names->turns.count)
-        return NULL;
+        return;
     SCOPED(sorter_deinit)
     Sorter sorter = {profile, NEW_ARRAY(uint32_t, profile->frames.count + 1),
                      NEW_ARRAY(uint32_t, names->turns.count),
@@ -93,12 +96,16 @@ Error *profile_apply_turns(Profile *profile) {
     sorter.meanings[0].until = UINT64_MAX;
     size_t limit = profile->stacks.count + STEPS_PER_SAMPLE * profile->samples.count + SPARE_STEPS;
     VECTOR_FOR_EACH(sample, &profile->samples) {
-        sample->stack = stack_at(&sorter, sample->stack, sample->time / MICROSECOND);
-        if (sorter.steps > limit)
-            return error_new("its JIT code is replaced so often that over %d frames a sample "
-                             "change, which is the limit; have the runtime write a perf map",
-                             STEPS_PER_SAMPLE);
+        uint64_t time = sample->time / MICROSECOND;
+        if (sorter.steps <= limit || holds_at(&sorter.meanings[sample->stack], time)) {
+            sample->stack = stack_at(&sorter, sample->stack, time);
+            continue;
+        }
+        sample->stack = 0;
+        sample->end = END_TRUNCATED;
+        profile_add_note(profile,
+                         "JIT code was replaced too often to follow, so stacks are left out", 1);
     }
+    profile_recount(profile);
     VECTOR_FREE(&names->turns);
-    return NULL;
 }

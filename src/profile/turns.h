@@ -5,4 +5,4 @@
 #include "profile/profile.h"
 
 // Gives each turn that was sampled a frame, moves its samples there, and leaves no turns.
-MUST_USE Error *profile_apply_turns(Profile *profile);
+void profile_apply_turns(Profile *profile);

@@ -105,6 +105,7 @@ struct Located {
     Frame frame;
     NameSource *names;
     const char *problem;
+    uint64_t time; // to ask about, if not the sample's
 };
 
 // Asks for the frame's name if it is new.
@@ -120,7 +121,7 @@ static inline uint32_t intern(Builder *builder, const Located *located, uint64_t
         VECTOR_PUSH(&part->signal_frames, frame.module);
     } else {
         name_request_add(part_request(part, frame.module, located->names, located->problem), id,
-                         (NameQuery){frame.address, time});
+                         (NameQuery){frame.address, located->time ?: time});
     }
     return id;
 }
@@ -152,7 +153,7 @@ static inline Located locate(Builder *builder, TrackedProcess *process, const Le
         note_mapping(builder, process, *region, frame.module);
     if (binary)
         return (Located){frame, binary->names, binary->problem};
-    return (Located){frame, process->jit_names};
+    return (Located){frame, process->jit_names, .time = process->jit_time};
 }
 
 // Gives nodes to the levels that have none. It takes two passes, so that cache misses overlap.
@@ -205,7 +206,7 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         stack->layout = process->layout;
         stack->valid = 0;
     }
-    if (UNLIKELY(process->has_jitdump))
+    if (UNLIKELY(process->has_jitdump && !process->jit_time))
         *map_at(&builder->part->timed_threads, stack->row) = true;
     uint32_t node = add_levels(builder, process, stack, time);
     profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,

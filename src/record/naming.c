@@ -1,5 +1,6 @@
 #include "record/naming.h"
 
+#include "base/clock.h"
 #include "symbols/elf_names.h"
 
 typedef struct {
@@ -66,7 +67,12 @@ static void take_answer(void *context, size_t query, const NamedCall *chain, siz
             &answering->calls,
             (Call){function, strings_intern(&answering->names->text, call->file), call->line});
     }
-    names_set_frame(answering->names, frame, answering->calls.items, depth);
+    uint64_t time = answering->request->queries.items[query].time;
+    if (answering->request->is_for_turns)
+        VECTOR_PUSH(&answering->names->turns,
+                    (Turn){time / MICROSECOND, frame, answering->calls.items[0]});
+    else
+        names_set_frame(answering->names, frame, answering->calls.items, depth);
     answering->improved = true;
 }
 

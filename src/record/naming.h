@@ -13,7 +13,8 @@ typedef struct {
     char *problem;
     U32Vector frames;
     VECTOR(NameQuery) queries;
-    bool only_better; // the frames have names already, which give way only to more
+    bool only_better;  // the frames have names already, which give way only to more
+    bool is_for_turns; // the answers hold only from the queries' times on
 } NameRequest;
 
 void name_request_deinit(NameRequest *request);

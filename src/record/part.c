@@ -2,6 +2,7 @@
 
 #include "profile/turns.h"
 #include "record/ready_chains.h"
+#include "record/reused_code.h"
 
 typedef struct {
     Part *part;
@@ -12,6 +13,7 @@ typedef struct {
     Part *part;
     Map requests;
     U32Vector signal_frames; // pairs of frame and module
+    bool is_last;            // the driving thread has let go of the part
 } NameJob;
 
 Part *part_create(uint32_t serial, Worker *namer, Worker *writer, bool totals_only) {
@@ -77,6 +79,8 @@ static Error *find_names(void *argument) {
     Names *names = &part->profile->names;
     MAP_FOR_EACH(slot, &job->requests)
         name_request_answer(map_slot_pointer(slot), names);
+    if (job->is_last)
+        name_reused_code(part->profile, &job->requests, &part->timed_threads);
     free_requests(&job->requests);
     for (size_t index = 0; index < job->signal_frames.count; index += 2) {
         Function marker = {.name = strings_intern(&names->text, "[signal]"),
@@ -94,7 +98,7 @@ static void submit_requests(Part *part, Map *requests) {
     if (!requests->count && !part->signal_frames.count)
         return;
     NameJob *job = NEW(NameJob);
-    *job = (NameJob){part, *requests, part->signal_frames};
+    *job = (NameJob){part, *requests, part->signal_frames, requests == &part->last_requests};
     *requests = (Map){0};
     part->signal_frames = (U32Vector){0};
     worker_submit(part->namer, find_names, job);
@@ -136,10 +140,9 @@ static Error *hand_over(void *argument) {
     void *context = part->context;
     part_destroy(part);
     profile_complete_names(profile);
-    SCOPED(error_free_scoped) Error *unsorted = profile_apply_turns(profile);
+    profile_apply_turns(profile);
     ready_chains_judge(profile);
-    Error *unconsumed = consumer(context, profile);
-    return error_first(TAKE(unsorted), unconsumed);
+    return consumer(context, profile);
 }
 
 static Error *end_file(void *argument) {

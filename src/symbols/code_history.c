@@ -10,12 +10,27 @@ void code_history_deinit(CodeHistory *history) {
     VECTOR_FREE(&history->ranges);
 }
 
-const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested) {
-    RangeIndex *ranges = &history->ranges;
-    if (history->sorted_count != ranges->count)
-        range_index_sort(ranges);
-    history->sorted_count = ranges->count;
+static const RangeIndex *sorted_ranges(CodeHistory *history) {
+    if (history->sorted_count != history->ranges.count)
+        range_index_sort(&history->ranges);
+    history->sorted_count = history->ranges.count;
+    return &history->ranges;
+}
 
+uint64_t code_history_next_turn(CodeHistory *history, NameQuery query) {
+    const RangeIndex *ranges = sorted_ranges(history);
+    uint64_t next = 0;
+    for (const Range *range = range_index_find(ranges, query.address); range;
+         range = range_index_next(ranges, range, query.address)) {
+        uint64_t time = history->pieces.items[range->value].time;
+        if (time > query.time && (!next || time < next))
+            next = time;
+    }
+    return next;
+}
+
+const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested) {
+    const RangeIndex *ranges = sorted_ranges(history);
     const GeneratedCode *best = NULL;
     for (const Range *range = range_index_find(ranges, query.address); range;
          range = range_index_next(ranges, range, query.address)) {

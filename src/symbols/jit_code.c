@@ -150,19 +150,6 @@ size_t jit_code_read_dump(JitCode *code, Bytes bytes) {
     return used;
 }
 
-static NamedCall place_in(const JitCode *code, const GeneratedCode *piece, uint64_t address) {
-    NamedCall call = {piece->name, .start = piece->start};
-    if (piece->line_count) {
-        const JitLine *lines = code->lines.items + piece->first_line;
-        size_t before = COUNT_AT_MOST(lines, piece->line_count, offset, address - piece->start);
-        if (before) {
-            call.file = lines[before - 1].file;
-            call.line = lines[before - 1].line;
-        }
-    }
-    return call;
-}
-
 bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contested) {
     if (code->untimed)
         query.time = 0;
@@ -176,18 +163,15 @@ bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contes
     }
     if (!piece)
         return false;
-    *call = place_in(code, piece, query.address);
-    return true;
-}
-
-void jit_code_list_turns(JitCode *code, NameQuery query, TurnCallback *callback, void *context) {
-    const RangeIndex *ranges = code_history_ranges(&code->history);
-    for (const Range *range = range_index_find(ranges, query.address); range && !code->untimed;
-         range = range_index_next(ranges, range, query.address)) {
-        const GeneratedCode *piece = &code->history.pieces.items[range->value];
-        if (piece->time > query.time) {
-            NamedCall call = place_in(code, piece, query.address);
-            callback(context, piece->time, &call);
+    *call = (NamedCall){piece->name, .start = piece->start};
+    if (piece->line_count) {
+        const JitLine *lines = code->lines.items + piece->first_line;
+        size_t before =
+            COUNT_AT_MOST(lines, piece->line_count, offset, query.address - piece->start);
+        if (before) {
+            call->file = lines[before - 1].file;
+            call->line = lines[before - 1].line;
         }
     }
+    return true;
 }

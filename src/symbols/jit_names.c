@@ -168,6 +168,11 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     fd_close(&names->map->fd);
 }
 
+static uint64_t next_turn(NameSource *source, NameQuery query) {
+    JitFile *dump = CONTAINER_OF(source, JitNames, source)->dump;
+    return dump && !dump->code.untimed ? code_history_next_turn(&dump->code.history, query) : 0;
+}
+
 static const char *origin(NameSource *source) {
     JitNames *names = CONTAINER_OF(source, JitNames, source);
     Buffer *text = &names->origin;
@@ -201,7 +206,7 @@ static void destroy(NameSource *source) {
 }
 
 NameSource *jit_names_create(Root *root, pid_t own_pid, uint64_t start_clock, const char *program) {
-    static const NameSourceOps ops = {resolve, origin, destroy};
+    static const NameSourceOps ops = {resolve, origin, destroy, next_turn};
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", own_pid);
     JitNames *names = NEW(JitNames);
     *names = (JitNames){

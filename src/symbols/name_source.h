@@ -38,6 +38,8 @@ typedef struct {
     // For people: where the names came from, or why there are none and what would give them.
     const char *(*origin)(NameSource *source);
     void (*destroy)(NameSource *source);
+    // Optional, after `resolve`: when other code next came to the address, or 0.
+    uint64_t (*next_turn)(NameSource *source, NameQuery query);
 } NameSourceOps;
 
 struct NameSource {

@@ -131,6 +131,12 @@ def test_a_jitdump_is_read_by_time(record_jit, in_container):
 
 
 @x86_only
+def test_a_child_keeps_the_generated_code_that_it_was_forked_with(record_jit):
+    profile = record_jit("fork", in_container=False)
+    assert profile.count("first one") > 100 and not profile.count("second one"), profile
+
+
+@x86_only
 def test_samples_of_the_same_generated_code_share_their_frames(record_jit, scratch):
     profile = record_jit("dump", in_container=False)
     exported = scratch / "profile.pb.gz"

@@ -1,11 +1,13 @@
 // A tiny x86-64 JIT that puts two functions at one address in turn, and tells of them in a perf
 // map or, with the argument "dump", in a jitdump. It prints the file's path. With "stale" it
-// dates its map an hour back, as if an earlier process had left it.
+// dates its map an hour back, as if an earlier process had left it. With "fork" a child runs the
+// jitdump's first function, while its parent goes on to the second.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -35,7 +37,8 @@ static KEEP void enter(void *code, double seconds) {
 }
 
 int main(int argc, char **argv) {
-    int is_dump = argc > 1 && strcmp(argv[1], "dump") == 0;
+    int forks = argc > 1 && strcmp(argv[1], "fork") == 0;
+    int is_dump = forks || (argc > 1 && strcmp(argv[1], "dump") == 0);
     char path[64];
     snprintf(path, sizeof path, is_dump ? "/tmp/jit-%d.dump" : "/tmp/perf-%d.map", getpid());
     FILE *file = fopen(path, "w+");
@@ -60,7 +63,13 @@ int main(int argc, char **argv) {
         struct timespec earlier = {time(NULL) - 3600, 0};
         if (argc > 1 && strcmp(argv[1], "stale") == 0)
             futimens(fileno(file), (struct timespec[]){earlier, earlier});
-        enter(code, turn ? 0.1 : 0.3);
+        if (!forks) {
+            enter(code, turn ? 0.1 : 0.3);
+        } else if (!turn && fflush(stdout) == 0 && fork() == 0) {
+            enter(code, 0.3);
+            _exit(0);
+        }
     }
+    wait(NULL);
     return 0;
 }
