@@ -2,9 +2,10 @@
 
 import os
 
-from harness import ROOT, SPOOR, WORK, Row, interleave, output_of, seconds
+from harness import ROOT, SPOOR, WORK, Row, output_of, seconds
 
 ALLOWED = 1.3
+ROUNDS = 21
 
 
 def measure() -> list[Row]:
@@ -15,8 +16,10 @@ def measure() -> list[Row]:
     tracer = ["taskset", "-c", str(cpus[0])]
     target = [str(program), str(cpus[-1])]
     record = [str(SPOOR), "record", "-q", "--source", "ptrace", "-o", "ptrace_pause.spoor", "--"]
-    pause = interleave({"ours": lambda: float(output_of(*tracer, *record, *target)),
-                        "bare": lambda: float(output_of(*tracer, *target, "bare"))}, runs=3)
-    return [Row("4", "pause per `ptrace` sample, 60 frames in 25 KB", seconds(pause["ours"]),
-                f"stop and resume {seconds(pause['bare'])}", pause["bare"] / pause["ours"],
-                f"at most {ALLOWED}× as long", pause["ours"] <= ALLOWED * pause["bare"])]
+    # Either pause can double with the host's load, so each round is judged by itself.
+    rounds = [(float(output_of(*tracer, *record, *target)),
+               float(output_of(*tracer, *target, "bare"))) for _ in range(ROUNDS)]
+    ours, bare = sorted(rounds, key=lambda pauses: pauses[0] / pauses[1])[ROUNDS // 2]
+    return [Row("4", "pause per `ptrace` sample, 60 frames in 25 KB", seconds(ours),
+                f"stop and resume {seconds(bare)}", bare / ours, f"at most {ALLOWED}× as long",
+                ours <= ALLOWED * bare)]
