@@ -101,11 +101,12 @@ void profile_apply_turns(Profile *profile) {
             sample->stack = stack_at(&sorter, sample->stack, time);
             continue;
         }
+        profile->health.ends[sample->end]--;
+        profile->health.ends[END_TRUNCATED]++;
         sample->stack = 0;
         sample->end = END_TRUNCATED;
         profile_add_note(profile,
                          "JIT code was replaced too often to follow, so stacks are left out", 1);
     }
-    profile_recount(profile);
     VECTOR_FREE(&names->turns);
 }

@@ -131,6 +131,14 @@ def test_a_jitdump_is_read_by_time(record_jit, in_container):
 
 
 @x86_only
+def test_replaced_code_leaves_the_closing_count_of_samples_whole(build, record):
+    profile = record("sh", "-c", '"$0" map; "$0" dump', build("reused_code.c"))
+    for path in profile.stdout.split():
+        os.unlink(path)
+    assert f"\n{profile.info['samples']:,} samples" in profile.stderr
+
+
+@x86_only
 def test_a_child_keeps_the_generated_code_that_it_was_forked_with(record_jit):
     profile = record_jit("fork", in_container=False)
     assert profile.count("first one") > 100 and not profile.count("second one"), profile
