@@ -56,8 +56,8 @@ void memory_will_fill(void *start, size_t size) {
 void *memory_allocate_table(size_t size) {
     void *table = memory_checked(size >= HUGE_PAGE ? aligned_alloc(HUGE_PAGE, size) : malloc(size));
     prefer_huge_pages(table, size, HUGE_PAGE);
-    // Not calloc: a probe reads a page before it writes there, which would fault twice.
     memory_will_fill(table, size);
+    // Not calloc: a probe reads a page before it writes there, which would fault twice.
     explicit_bzero(table, size);
     return table;
 }

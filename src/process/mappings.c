@@ -37,6 +37,11 @@ static uint64_t start_clock_of(const Tracker *tracker, const TrackedProcess *pro
     return gone ? 0 : boot + stat.start_after_boot;
 }
 
+// The pid that a process knows itself by, or -1.
+static int64_t own_pid_of(const Tracker *tracker, const TrackedProcess *process) {
+    return tracker->live ? procfs_status_number(process->pid, "NStgid") : -1;
+}
+
 static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
     if (process->jit_names && !process->jit_is_inherited)
         return;
@@ -44,11 +49,9 @@ static void need_jit_names(const Tracker *tracker, TrackedProcess *process) {
     process->jit_is_inherited = false;
     process->jit_time = 0;
     process->noted.jit_module = 0;
-    int64_t own_pid = -1;
-    if (tracker->live) {
+    if (tracker->live)
         mapped_file_update_root(procfs_living_thread(process->pid), &process->root);
-        own_pid = procfs_status_number(process->pid, "NStgid");
-    }
+    int64_t own_pid = own_pid_of(tracker, process);
     process->jit_names =
         jit_names_create(process->root, own_pid > 0 ? (pid_t)own_pid : process->pid,
                          start_clock_of(tracker, process),
@@ -143,9 +146,8 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
 // /proc shows a child the mappings that it was born with, too.
 static bool is_forebears_dump(const Tracker *tracker, const TrackedProcess *process,
                               const char *path) {
-    int64_t own_pid = tracker->live ? procfs_status_number(process->pid, "NStgid") : -1;
-    return process->is_fork && own_pid > 0 &&
-           strtoll(path_base_name(path) + strlen("jit-"), NULL, 10) != own_pid;
+    int64_t own_pid = process->is_fork ? own_pid_of(tracker, process) : -1;
+    return own_pid > 0 && strtoll(path_base_name(path) + strlen("jit-"), NULL, 10) != own_pid;
 }
 
 void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map, uint64_t time) {

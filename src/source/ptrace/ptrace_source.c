@@ -131,7 +131,7 @@ static void run_round(PtraceSource *source, uint64_t start) {
     roster_round(tracer);
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     uint64_t interval = tracer->options.paused ? PAUSED_INTERVAL : tracer->interval;
-    uint64_t gap = interval / 2 + hash_pair(start, tracer->rounds) % interval;
+    uint64_t gap = interval / 2 + hash_pair(start, 0) % interval;
     source->round_time = MAX(source->round_time + gap, start + MAX(interval / 2, 2 * cost));
 }
 

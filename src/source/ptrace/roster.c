@@ -140,7 +140,6 @@ static void look_at_dormant(Tracer *tracer) {
 }
 
 void roster_round(Tracer *tracer) {
-    tracer->rounds++;
     attend_to_time_limits(tracer, clock_now());
     // Backwards, as a thread that leaves gives its place to a later one.
     for (size_t index = tracer->alert, looks = 0; index-- > 0;) {

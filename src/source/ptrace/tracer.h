@@ -66,7 +66,6 @@ typedef struct {
     Map bequests; // by thread name: CPU time that threads ended without being charged
     StackCopier copier;
     size_t probe_descriptors, descriptor_limit;
-    uint64_t rounds;
 } Tracer;
 
 static inline pid_t tracee_pid(const Tracee *thread) {
