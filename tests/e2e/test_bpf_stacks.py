@@ -23,11 +23,18 @@ def test_deep_and_sparse_stacks_are_whole_and_keep_their_shares(sample, build, f
     assert profile.info["samples"] < 0.95 * profile.total
 
 
-@pytest.mark.parametrize("kib", [1, 20, 50, 100, 400, 900, 1900, 5000])
+@pytest.mark.parametrize("kib", [1, 20, 50, 100, 400, 900, 1900, 3000, 5000])
 def test_a_stack_of_any_size_within_the_limit_is_whole(sample, build, kib):
     limit = f"{max(kib * 21 // 20, 64)}K"
     profile = sample(build("stack_sizes.c"), kib, options=["--stack-limit", limit])
     profile.assert_whole_path("main", "hold", "spin")
+
+
+@pytest.mark.parametrize("kib, limit, rate", [(1050, "1500K", 499), (2100, "3M", 999)])
+def test_a_ring_has_room_for_stacks_that_leave_most_of_their_records_empty(sample, build, kib,
+                                                                           limit, rate):
+    profile = sample(build("stack_sizes.c"), kib, options=["--stack-limit", limit, "-F", rate])
+    assert profile.info["lost"] < profile.info["samples"]
 
 
 def test_stack_limit_cuts_and_says_so(sample, build):

@@ -44,7 +44,7 @@ static const Field fields[] = {
 };
 
 typedef struct {
-    uint32_t id, start;
+    uint32_t id, start, name;
 } Aggregate;
 
 typedef struct {
@@ -81,13 +81,13 @@ static size_t size_of_details(const struct btf_type *type) {
 static void index_aggregates(Types *types) {
     Cursor cursor = cursor_over(types->types);
     for (uint32_t id = 1; cursor_left(&cursor); id++) {
-        Aggregate aggregate = {id, (uint32_t)cursor_offset(&cursor)};
+        uint32_t start = (uint32_t)cursor_offset(&cursor);
         struct btf_type type;
         cursor_copy(&cursor, &type, sizeof type);
         cursor_skip(&cursor, size_of_details(&type));
         unsigned kind = BTF_INFO_KIND(type.info);
         if (!cursor.failed && (kind == BTF_KIND_STRUCT || kind == BTF_KIND_UNION))
-            VECTOR_PUSH(&types->aggregates, aggregate);
+            VECTOR_PUSH(&types->aggregates, (Aggregate){id, start, type.name_off});
     }
 }
 
@@ -107,9 +107,7 @@ static Cursor open_aggregate(const Types *types, const Aggregate *aggregate,
 static const Aggregate *find_by_name(const Types *types, const char *name) {
     size_t length = strlen(name);
     VECTOR_FOR_EACH(aggregate, &types->aggregates) {
-        struct btf_type type;
-        open_aggregate(types, aggregate, &type);
-        if (is_named(types, type.name_off, name, length))
+        if (is_named(types, aggregate->name, name, length))
             return aggregate;
     }
     return NULL;

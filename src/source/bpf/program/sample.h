@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     __u64 time, weight;
     __u32 pid, tid;
-    __u64 registers; // where the user's are saved, or 0
-    __u64 submit_flags;
+    __u64 registers;    // where the user's are saved, or 0
+    __s64 until_waking; // how much more the ring may hold before its reader is due
     Extent stack;
     GoStacks go;
     __u64 other_offset, other_size; // as in the record

@@ -19,8 +19,7 @@ __noinline int plan_sample(Sample *sample, __u64 period, __u64 ring_fill) {
     if (!sample || !cpu || (is_switch && !can_afford_switch(cpu, sample->time)))
         return false;
     find_user_stack(sample);
-    bool wakes = ring_fill + sample->stack.size >= ring_size / 2;
-    sample->submit_flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    sample->until_waking = (__s64)(ring_size / 2 - ring_fill);
     // A stack that is not noted at a switch is read later, so those give way to samples.
     if (is_switch)
         return ring_fill < ring_size / 16 * CROWDED_SIXTEENTHS;

@@ -90,7 +90,8 @@ DEFINE_FILL(128K, 4, 32K)
 DEFINE_FILL(512K, 4, 128K)
 DEFINE_FILL(1M, 2, 512K)
 DEFINE_FILL(2M, 4, 512K)
-DEFINE_FILL(8M, 4, 2M)
+DEFINE_FILL(4M, 2, 2M)
+DEFINE_FILL(8M, 2, 4M)
 
 __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room,
                            long kernel_size) {
@@ -123,6 +124,12 @@ static __always_inline long kernel_frames(Interrupted *interrupted, StackRecord 
     return in_kernel ? bpf_get_stack(interrupted, record->kernel, sizeof record->kernel, 0) : 0;
 }
 
+// Without a branch, which the verifier would follow for each size.
+static __always_inline __u64 wake_flag(const Sample *sample, __s64 room) {
+    _Static_assert(BPF_RB_FORCE_WAKEUP == BPF_RB_NO_WAKEUP + 1, "the sign picks the flag");
+    return BPF_RB_NO_WAKEUP + ((__u64)(sample->until_waking - room) >> 63);
+}
+
 // The size of a reservation must be a constant. Were it one of several at a single call, the
 // verifier would take three times as long.
 #define DEFINE_SEND(size)                                                                          \
@@ -133,14 +140,15 @@ static __always_inline long kernel_frames(Interrupted *interrupted, StackRecord 
         fill_header(record, sample, sizeof(Room##size) - COPY_PAGE,                                \
                     kernel_frames(interrupted, record));                                           \
         fill_##size((Room##size *)record->stack, record, sample, 0);                               \
-        bpf_ringbuf_submit(record, sample->submit_flags);                                          \
+        bpf_ringbuf_submit(record, wake_flag(sample, sizeof(Room##size)));                         \
         return true;                                                                               \
     }
 #define SEND_IF_FIT(size)                                                                          \
     if (sample->span + COPY_PAGE <= sizeof(Room##size) ||                                          \
         (sizeof(Room##size) > CHUNK && stack_limit + COPY_PAGE <= sizeof(Room##size)))             \
         return send_##size(interrupted, ring, sample);
-#define FOR_EACH_ROOM(X) X(8K) X(32K) X(64K) X(128K) X(512K) X(1M) X(2M) X(8M)
+// Above 512 KiB there is one for each power of two, so that a ring holds three of its largest.
+#define FOR_EACH_ROOM(X) X(8K) X(32K) X(64K) X(128K) X(512K) X(1M) X(2M) X(4M) X(8M)
 FOR_EACH_ROOM(DEFINE_SEND)
 
 static __always_inline bool send(Interrupted *interrupted, void *ring, Sample *sample) {
