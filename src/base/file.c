@@ -54,6 +54,18 @@ int64_t file_read_number(const char *path, int64_t fallback) {
     return end == text ? fallback : number;
 }
 
+int64_t file_read_field(const char *path, const char *label) {
+    SCOPED_VECTOR Buffer contents = {0};
+    error_free(file_read_all(path, MIB, &contents));
+    char start[64];
+    snprintf(start, sizeof start, "\n%s:", label);
+    char *at = strstr(buffer_as_string(&contents), start);
+    int64_t number = -1;
+    for (at = at ? at + strlen(start) : NULL; at && *at == '\t';)
+        number = strtoll(at + 1, &at, 0);
+    return number;
+}
+
 const char *path_base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -26,6 +26,9 @@ MUST_USE Error *fd_write_all(int fd, Bytes bytes);
 
 // The number that a file such as a sysctl starts with, or `fallback`.
 int64_t file_read_number(const char *path, int64_t fallback);
+// The last number on the line "LABEL:\tNUMBER..." of a file in /proc, other than its first line, or
+// -1. One that starts with 0 is octal.
+int64_t file_read_field(const char *path, const char *label);
 
 // The part after the last slash.
 const char *path_base_name(const char *path);

@@ -38,10 +38,7 @@ static uint64_t mount_id(int folder, const struct statx *status) {
         return status->stx_mnt_id;
     char path[64];
     snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", folder);
-    SCOPED_VECTOR Buffer text = {0};
-    error_free(file_read_all(path, KIB, &text));
-    const char *line = strstr(buffer_as_string(&text), "mnt_id:");
-    return line ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
+    return (uint64_t)file_read_field(path, "mnt_id");
 }
 
 static Error *open_folder(const char *path, int *folder, Place *place) {

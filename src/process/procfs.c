@@ -104,15 +104,9 @@ Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat) {
 }
 
 int64_t procfs_status_number(pid_t pid, const char *label) {
-    SCOPED_VECTOR Buffer contents = {0};
-    error_free(procfs_read(pid, "status", &contents));
-    char start[64];
-    snprintf(start, sizeof start, "\n%s:", label);
-    char *at = strstr(buffer_as_string(&contents), start);
-    int64_t number = -1;
-    for (at = at ? at + strlen(start) : NULL; at && *at == '\t';)
-        number = strtoll(at + 1, &at, 10);
-    return number;
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    return file_read_field(path, label);
 }
 
 static Error *list_numbers(const char *path, PidVector *numbers) {

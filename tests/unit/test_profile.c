@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "profile/merge.h"
 #include "profile/spoor_file.h"
+#include "profile/turns.h"
 #include "support/check.h"
 
 static uint32_t pick(uint64_t *seed, size_t count) {
@@ -182,6 +183,29 @@ static void samples_are_named_by_the_turns_of_their_times(UNUSED void **state) {
     assert_true(turned > 500);
 }
 
+static void stacks_past_the_limit_of_turns_are_marked_and_counted(UNUSED void **state) {
+    enum { DEPTH = 1000, SAMPLES = 18000 };
+    SCOPED_PROFILE Profile *profile = random_profile(1, 0);
+    uint32_t frame = profile_intern_frame(profile, (Frame){1, 1});
+    profile_complete_names(profile);
+    uint32_t stack = 0;
+    for (int depth = 0; depth < DEPTH; depth++)
+        stack = profile_intern_stack(profile, stack, frame);
+    VECTOR_PUSH(&profile->names.turns, (Turn){1, frame, {.function = 1}});
+    for (uint64_t index = 0; index < SAMPLES; index++)
+        profile_add_sample(profile, (Sample){index % 2 * 1000, 1, 1, stack, .end = END_COMPLETE});
+    profile_apply_turns(profile);
+    size_t cut = 0;
+    VECTOR_FOR_EACH(sample, &profile->samples) {
+        assert_int_equal(sample->end, sample->stack ? END_COMPLETE : END_TRUNCATED);
+        cut += !sample->stack;
+    }
+    assert_in_range(cut, 1, SAMPLES / 10);
+    assert_int_equal(profile->health.ends[END_TRUNCATED], cut);
+    assert_int_equal(profile->health.ends[END_COMPLETE], SAMPLES - cut);
+    assert_int_equal(VECTOR_LAST(&profile->notes).count, cut);
+}
+
 static void a_profile_that_compresses_to_nothing_still_opens(UNUSED void **state) {
     SCOPED_PROFILE Profile *written = random_profile(1, 0);
     for (int index = 0; index < 600000; index++)
@@ -258,6 +282,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_gives_back_its_profile),
         cmocka_unit_test(samples_are_named_by_the_turns_of_their_times),
+        cmocka_unit_test(stacks_past_the_limit_of_turns_are_marked_and_counted),
         cmocka_unit_test(a_profile_that_compresses_to_nothing_still_opens),
         cmocka_unit_test(weights_whose_sum_would_wrap_around_are_refused),
         cmocka_unit_test(a_cut_or_a_flipped_bit_is_never_silent),

@@ -182,12 +182,10 @@ bool descriptor_blocks(pid_t tid, uint64_t fd) {
     if (!stat_descriptor(tid, fd, &file) || is_memory_device(&file) ||
         !(S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISCHR(file.st_mode)))
         return false;
-    char name[32];
-    snprintf(name, sizeof name, "fdinfo/%d", (int)fd);
-    SCOPED_FD int about = procfs_open_of_thread(tid, name);
-    char text[64] = "";
-    const char *flags = read(about, text, sizeof text - 1) > 0 ? strstr(text, "flags:") : NULL;
-    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", tid, (int)fd);
+    int64_t flags = file_read_field(path, "flags");
+    return flags >= 0 && !(flags & O_NONBLOCK);
 }
 
 // The call of its own that an i386 socketcall stands for, if that moves data.
