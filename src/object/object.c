@@ -67,7 +67,7 @@ static uint64_t fingerprint(Bytes image) {
 }
 
 bool object_is_intact(const Object *object) {
-    return fingerprint(object->image) == object->fingerprint;
+    return object->is_copy || fingerprint(object->image) == object->fingerprint;
 }
 
 // Takes over the mapping of `image`.

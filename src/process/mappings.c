@@ -72,11 +72,16 @@ static void place(Tracker *tracker, TrackedProcess *process, Region region) {
 static void add_file(Tracker *tracker, TrackedProcess *process, Binary *binary, const MapEvent *map,
                      uint64_t time) {
     process->last_bias = mapping_bias(binary->object, map, process->last_bias);
-    place(tracker, process,
-          (Region){{map->start, map->end, process->last_bias}, binary, map->offset, time});
+    bool is_loader = process->awaits_loader && !process->has_run && binary != process->program &&
+                     strcmp(map->path, VDSO_PATH) != 0;
+    CodeRegion code = {map->start, map->end, process->last_bias, .is_loader = is_loader};
+    place(tracker, process, (Region){code, binary, map->offset, time});
+    process->awaits_loader &= !is_loader;
     // The kernel maps the program first, and /proc lists it first.
-    if (!process->program)
+    if (!process->program) {
         process->program = binary;
+        process->awaits_loader = binary->object && object_segment(binary->object, PT_INTERP);
+    }
 }
 
 // If all of the program's code moved to huge pages before we looked, no mapping names its file.

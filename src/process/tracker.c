@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "process/mappings.h"
@@ -53,11 +54,17 @@ void tracker_init(Tracker *tracker, Finder *finder) {
     binary_store_init(&tracker->binaries, finder);
 }
 
+static void forget_cgroups(Tracker *tracker) {
+    map_deinit(&tracker->cgroups);
+    strings_deinit(&tracker->cgroup_paths);
+}
+
 void tracker_deinit(Tracker *tracker) {
     MAP_FOR_EACH(slot, &tracker->processes)
         destroy_process(tracker, map_slot_pointer(slot));
     map_deinit(&tracker->processes);
     map_deinit(&tracker->threads);
+    forget_cgroups(tracker);
     binary_store_deinit(&tracker->binaries);
 }
 
@@ -223,25 +230,62 @@ void tracker_lost(Tracker *tracker) {
     tracker->losses++;
 }
 
-// Most processes have learnt all of this from their parents, and then one reading shows that.
-static void inspect(const Tracker *tracker, TrackedProcess *process) {
+// An id is the inode of its folder. /proc may show a cgroup that the process has moved to since.
+static bool is_cgroup_of(uint64_t id, const char *path) {
+    static const char *const mounts[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+    for (size_t index = 0; id && path && index < COUNT_OF(mounts); index++) {
+        SCOPED_FREE char *folder = memory_printf("%s%s", mounts[index], path);
+        struct stat status;
+        if (stat(folder, &status) == 0 && status.st_ino == id)
+            return true;
+    }
+    return false;
+}
+
+// Most processes have learnt all of this from their parents. The id of their cgroup shows that, or
+// else one reading does.
+static void inspect(Tracker *tracker, TrackedProcess *process) {
     process->inspected = true;
     if (tracker->keep_arguments && !process->arguments)
         read_arguments(process);
     SCOPED_VECTOR Buffer contents = {0};
-    const char *cgroup = read_cgroup(process, &contents);
+    const char *confirmed = map_get_pointer(&tracker->cgroups, process->cgroup_id);
+    const char *cgroup = confirmed ?: read_cgroup(process, &contents);
+    if (!confirmed && is_cgroup_of(process->cgroup_id, cgroup)) {
+        confirmed = strings_keep(&tracker->cgroup_paths, cgroup);
+        map_put_pointer(&tracker->cgroups, process->cgroup_id, confirmed);
+    }
     bool has_moved = cgroup && (!process->cgroup || strcmp(cgroup, process->cgroup) != 0);
     ProcStat stat;
-    if ((process->parent_pid && !has_moved) || !read_own_stat(process, &stat))
-        return;
-    process->parent_pid = process->parent_pid ? process->parent_pid : stat.parent;
-    if (has_moved)
+    bool is_own =
+        (!process->parent_pid || (has_moved && !confirmed)) && read_own_stat(process, &stat);
+    if (is_own && !process->parent_pid)
+        process->parent_pid = stat.parent;
+    if (has_moved && (confirmed || is_own)) {
         set_text(&process->cgroup, cgroup);
+        process->revision++;
+    }
 }
 
-void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t time) {
+// A process has one cgroup in a profile, so one that moves gets that of most of its recent samples.
+static void vote_for_cgroup(TrackedProcess *process, uint64_t id) {
+    enum { LARGEST_LEAD = 1000 };
+    if (id == process->cgroup_id) {
+        process->cgroup_lead += process->cgroup_lead < LARGEST_LEAD;
+    } else if (process->cgroup_lead) {
+        process->cgroup_lead--;
+    } else {
+        process->cgroup_id = id;
+        process->inspected = false;
+    }
+}
+
+void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t cgroup_id,
+                     uint64_t time) {
     if (!tracker->live)
         return;
+    if (cgroup_id)
+        vote_for_cgroup(process, cgroup_id);
     // In the middle of exec, /proc does not show the new arguments yet.
     if (UNLIKELY(!process->inspected || (process->has_run && !process->inspected_after_exec))) {
         process->inspected_after_exec = process->has_run;
@@ -263,6 +307,7 @@ void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uin
 void tracker_sweep(Tracker *tracker, uint64_t time) {
     bool exits_may_be_lost = tracker->live && tracker->losses != tracker->losses_swept;
     tracker->losses_swept = tracker->losses;
+    forget_cgroups(tracker);
     SCOPED_VECTOR PidVector ended = {0};
     MAP_FOR_EACH(slot, &tracker->processes) {
         TrackedProcess *process = map_slot_pointer(slot);

@@ -2,6 +2,7 @@
 // holds the state of that moment.
 #pragma once
 
+#include "base/string_table.h"
 #include "process/address_space.h"
 
 typedef struct TrackedThread TrackedThread;
@@ -12,7 +13,7 @@ typedef struct {
     uint64_t start_time; // 0 if it predates the recording
     char *name;
     char *cgroup, *arguments; // NULL where unknown
-    uint32_t revision;        // changes with its name, its arguments or a thread's name
+    uint32_t revision;        // changes with its name, cgroup or arguments, or a thread's name
     AddressSpace space;
     uint64_t layout;       // equal only where and while addresses mean the same
     NameSource *jit_names; // once it has generated code
@@ -26,12 +27,15 @@ typedef struct {
     size_t living_threads;
     Root *root;
     const Binary *program;
+    uint64_t cgroup_id;
+    uint32_t cgroup_lead; // in samples, over other cgroups
     uint64_t last_bias;
     uint64_t maps_read_time;
     uint64_t losses_seen;
     bool inspected, inspected_after_exec, sought_entry_sp;
     uint64_t start_code, end_code; // of the program, once they were needed
     bool jit_is_inherited;         // from its parent, until it generates code itself
+    bool awaits_loader;            // its program names one, which an exec maps next
     bool is_fork;                  // and has made no exec
 
     struct {
@@ -56,6 +60,8 @@ typedef struct {
     uint64_t clock_origin; // as in Source
     BinaryStore binaries;
     Map processes, threads; // by pid and by tid
+    Map cgroups;            // paths by id, as confirmed since the last sweep
+    Strings cgroup_paths;
     uint64_t losses, losses_swept;
     uint64_t last_layout;
 } Tracker;
@@ -77,9 +83,10 @@ void tracker_map(Tracker *tracker, pid_t pid, const MapEvent *map, uint64_t time
 // Some changes went unreported.
 void tracker_lost(Tracker *tracker);
 
-// Before a sample at `pc`, or 0 if it has none: fills in what only /proc knows, and reads the
-// mappings again if some may be missing.
-void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t time);
+// Before a sample at `pc` in the cgroup of that id, each 0 if unknown: fills in what only /proc
+// knows, and reads the mappings again if some may be missing.
+void tracker_prepare(Tracker *tracker, TrackedProcess *process, uint64_t pc, uint64_t cgroup_id,
+                     uint64_t time);
 // Lets go of what ended a while before `time`. Call it about once a second.
 void tracker_sweep(Tracker *tracker, uint64_t time);
 

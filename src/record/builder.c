@@ -182,6 +182,7 @@ static void update_rows(Profile *profile, const TrackedThread *thread, ThreadSta
     const TrackedProcess *process = thread->process;
     Process *row = &profile->processes.items[process->noted.process];
     row->name = strings_keep(&profile->text, process->name);
+    row->cgroup = strings_keep(&profile->text, process->cgroup);
     row->arguments = strings_keep(&profile->text, process->arguments);
     profile->threads.items[stack->row].name = strings_keep(&profile->text, thread->name);
     stack->revision = process->revision;

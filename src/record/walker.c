@@ -100,7 +100,9 @@ SampledStack walker_walk(Walker *walker, Tracker *tracker, TrackedThread *thread
     uint64_t pc = event->registers    ? registers_pc(event->registers)
                   : event->user.count ? call_chain_address(&event->user, 0)
                                       : 0;
-    tracker_prepare(tracker, thread->process, pc, time);
+    // Other threads may have cgroups of their own.
+    uint64_t cgroup = thread->tid == thread->process->pid ? event->cgroup : 0;
+    tracker_prepare(tracker, thread->process, pc, cgroup, time);
     set_empty(walk);
     uint8_t flags = 0;
     if (event->registers) {

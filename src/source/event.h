@@ -48,6 +48,7 @@ typedef struct {
     StackCopy stack;
     CallChain user;
     bool user_chain_is_cut; // it is known not to reach its root
+    uint64_t cgroup;        // the id of the thread's cgroup v2, or 0
 } SampleEvent;
 
 typedef struct {

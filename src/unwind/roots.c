@@ -13,7 +13,7 @@ static bool is_entry_code(const Walk *walk, Code *code, const UnwindFrame *frame
     uint64_t entry = code->region->tables->entry + code->region->bias;
     CompactRule unused;
     return code->region->tables->entry && frame->address - entry < ENTRY_CODE_SIZE &&
-           !is_far_from_start(walk->target, frame->sp) &&
+           (code->region->is_loader || !is_far_from_start(walk->target, frame->sp)) &&
            trace_from_entry(code, entry, frame_pc(frame), frame->flags & FRAME_IS_CALLER,
                             &unused) >= REACH_AT_SOME_DEPTH;
 }

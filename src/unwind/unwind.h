@@ -13,6 +13,7 @@ typedef struct {
     uint64_t bias;              // run-time address minus link-time address
     const UnwindTables *tables; // NULL for JIT code and for files that could not be read
     bool is_detour;             // the kernel runs a uprobe's work here, so the code tells nothing
+    bool is_loader;             // for certain, and so its entry point is the process's
 } CodeRegion;
 
 // The process that a stack belongs to.

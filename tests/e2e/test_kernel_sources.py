@@ -154,6 +154,19 @@ def test_cgroup_with_members_old_new_and_nested(build, start, attach):
     assert_milliseconds(profile, 100, "main", "second")
 
 
+def test_a_process_that_moves_shows_the_cgroup_of_most_of_its_samples(build, record, source):
+    if source == "perf" and "perf_event" in Path("/proc/self/cgroup").read_text():
+        pytest.skip("perf events tell the cgroup of version 1 here")
+    with own_cgroup() as group:
+        for name in ("home", "job"):
+            (group / name).mkdir()
+        profile = record(build("moves.c"), group / "home/cgroup.procs", group / "job/cgroup.procs",
+                         source=source)
+    found = {process["name"]: Path(process["cgroup"]).name
+             for process in profile.info["processes"] if "-" in process["name"]}
+    assert len(found) == 5 and found == {name: name.split("-")[0] for name in found}
+
+
 def test_folder_that_is_no_cgroup_is_refused(source, scratch):
     done = spoor("record", "--source", source, "-o", scratch / "p", "--cgroup", scratch, status=125)
     assert "is not a cgroup v2 folder" in done.stderr

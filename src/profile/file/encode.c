@@ -97,7 +97,8 @@ static void put_processes(StackEncoder *encoder, const Profile *profile, Out *ou
     for (size_t id = 1; id < profile->processes.count; id++) {
         const Process *process = &profile->processes.items[id];
         Buffer *buffer = column(out, COLUMN_PROCESSES);
-        uint64_t stamp = hash_pair((uintptr_t)process->name, (uintptr_t)process->arguments);
+        uint64_t stamp = hash_pair(hash_pair((uintptr_t)process->name, (uintptr_t)process->cgroup),
+                                   (uintptr_t)process->arguments);
         if (!put_row_number(buffer, &encoder->process_stamps, id, stamp))
             continue;
         buffer_string(buffer, process->name);

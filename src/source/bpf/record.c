@@ -48,7 +48,8 @@ static bool read_other_stack(void *context, uint64_t address, void *out, size_t 
 DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decoded) {
     decoded->event = (Event){EVENT_SAMPLE, (pid_t)record->pid, (pid_t)record->tid, record->time,
                              .sample = {record->weight, STATE_RUNNING, record->cpu,
-                                        .kernel = {record->kernel, record->kernel_count}}};
+                                        .kernel = {record->kernel, record->kernel_count},
+                                        .cgroup = record->cgroup}};
     SampleEvent *sample = &decoded->event.sample;
     if (record->has_user && decode_registers(record->saved, &decoded->registers)) {
         sample->registers = &decoded->registers;

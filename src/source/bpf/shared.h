@@ -34,6 +34,7 @@ enum {
 typedef struct {
     __u64 time;
     __u64 weight; // 0 for a thread that is leaving the CPU
+    __u64 cgroup;
     __u64 stack_start;
     __u32 stack_size;
     __u32 pid, tid;

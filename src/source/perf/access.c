@@ -36,6 +36,12 @@ static int refusal_of(const struct perf_event_attr *attr) {
     return fd >= 0 || errno == ESRCH ? 0 : errno;
 }
 
+static bool has_v1_hierarchy(void) {
+    SCOPED_VECTOR Buffer groups = {0};
+    error_free(file_read_all("/proc/self/cgroup", MIB, &groups));
+    return strstr(buffer_as_string(&groups), "perf_event");
+}
+
 Error *perf_access_probe(PerfAccess *access) {
     struct perf_event_attr attr = perf_dummy_attr();
     int refusal = refusal_of(&attr);
@@ -44,7 +50,11 @@ Error *perf_access_probe(PerfAccess *access) {
                                  UPSTREAM_PARANOID_LEVEL);
     attr.exclude_kernel = false;
     access->sees_kernel = !refusal_of(&attr);
-    attr.exclude_kernel = attr.build_id = true;
+    attr.exclude_kernel = true;
+    attr.sample_type = PERF_SAMPLE_CGROUP;
+    access->tells_cgroups = !refusal_of(&attr) && !has_v1_hierarchy();
+    attr.sample_type = 0;
+    attr.build_id = true;
     access->has_build_ids = !refusal_of(&attr);
     attr.read_format = PERF_FORMAT_LOST;
     access->counts_lost = !refusal_of(&attr);

@@ -8,6 +8,7 @@
 
 typedef struct {
     bool sees_kernel;
+    bool tells_cgroups; // of version 2; Linux 5.7
     bool has_build_ids; // Linux 5.12
     bool counts_lost;   // Linux 6.0
 } PerfAccess;

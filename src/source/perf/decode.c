@@ -15,6 +15,9 @@
     (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 #define TRAILER_FROM_TIME (PERF_SAMPLE_TIME | TRAILER_FROM_ID)
 #define TRAILER (PERF_SAMPLE_TID | TRAILER_FROM_TIME)
+#define BETWEEN_STACK_AND_CGROUP                                                                   \
+    (PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |                    \
+     PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR)
 
 // From headers newer than those that we build with.
 #define BRANCH_COUNTERS (UINT64_C(1) << 19)
@@ -163,6 +166,8 @@ static DecodedKind decode_sample(const PerfLayout *layout, Cursor *cursor, unsig
     bool has_registers =
         (type & PERF_SAMPLE_REGS_USER) && read_registers(layout, cursor, &decoded->registers);
     Bytes stack = type & PERF_SAMPLE_STACK_USER ? read_stack(cursor) : (Bytes){0};
+    if ((type & PERF_SAMPLE_CGROUP) && !(type & BETWEEN_STACK_AND_CGROUP))
+        sample->cgroup = cursor_u64(cursor);
 
     if (has_registers && (type & PERF_SAMPLE_STACK_USER)) {
         if (in_kernel && layout->may_use_nmi)

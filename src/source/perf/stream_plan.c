@@ -53,6 +53,7 @@ static Stream stacks(const Streams *streams, const SamplingOptions *options,
     // Asked for the period, a software event with a fixed one would sample every occurrence.
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
                         (attr->freq ? PERF_SAMPLE_PERIOD : 0) |
+                        (streams->access.tells_cgroups ? PERF_SAMPLE_CGROUP : 0) |
                         (attr->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
     attr->sample_regs_user = perf_register_mask(ARCH_HOST);
     attr->sample_stack_user = (uint32_t)MIN(options->stack_limit, STACK_WINDOW) / 8 * 8;

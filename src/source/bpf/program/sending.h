@@ -100,6 +100,7 @@ __noinline int fill_header(StackRecord *record, const Sample *sample, __u64 room
     __u64 fitting = room - sample->stack.start % COPY_PAGE;
     record->time = sample->time;
     record->weight = sample->weight;
+    record->cgroup = bpf_get_current_cgroup_id();
     record->stack_start = sample->stack.start;
     record->stack_size = sample->stack.size < fitting ? sample->stack.size : fitting;
     record->pid = sample->pid;
