@@ -1,5 +1,12 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(spoor VERSION 0.1.0 LANGUAGES C)
+
+set(least_GNU 16)
+set(least_Clang 22)
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS "${least_${CMAKE_C_COMPILER_ID}}")
+  message(FATAL_ERROR "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}, and spoor needs "
+          "GCC ${least_GNU} or Clang ${least_Clang}. Run `make clean`, then `make CC=COMPILER`.")
+endif()
 
 set(SPOOR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(SPOOR_TESTS "Build the unit tests" OFF)
@@ -8,7 +15,8 @@ option(SPOOR_WERROR "Treat warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)

@@ -21,8 +21,7 @@ demo: all
 
 # The viewer's lints and browser tests. Building spoor needs none of it.
 node_modules: package-lock.json
-	@command -v npm >/dev/null || scripts/install-packages node
-	@npm ci --loglevel=error --ignore-scripts --no-audit --no-fund
+	@npm ci --engine-strict --loglevel=error --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 # The same tree with the tests' programs, and warnings as errors.

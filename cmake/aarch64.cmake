@@ -1,7 +1,9 @@
 # A toolchain file that cross-builds for aarch64, against the libraries that `make aarch64` unpacks.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+# Debian's cross GCC is too old for C23, and serves only for its linker and start files.
+set(CMAKE_C_COMPILER clang-22)
+set(CMAKE_C_COMPILER_TARGET aarch64-linux-gnu)
 get_filename_component(CMAKE_SYSROOT ${CMAKE_CURRENT_LIST_DIR}/../build/vm/aarch64 ABSOLUTE)
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)

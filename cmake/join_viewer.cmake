@@ -1,6 +1,6 @@
 # Writes `output`: page.html from `folder`, with the style sheets in it and each module as a data
 # URL in an import map. "@profile@" stays, for spoor to fill in.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 
 file(GLOB sheets ${folder}/style/*.css)
 foreach(sheet ${sheets})

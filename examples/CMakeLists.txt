@@ -1,5 +1,5 @@
 # Builds the examples against an installed libspoor.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(spoor_examples C)
 find_package(spoor 0.1 REQUIRED)
 

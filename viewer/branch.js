@@ -14,6 +14,7 @@ export class Branch {
     inlined = true;
     /** @type {number[]} */
     nodes = [];
+    depth = 0;
     /** @type {Branch[] | undefined} */
     #children;
 
@@ -26,7 +27,6 @@ export class Branch {
         this.soil = soil;
         this.parent = parent;
         this.func = func;
-        /** @type {number} */
         this.depth = parent ? parent.depth + 1 : 0;
     }
 

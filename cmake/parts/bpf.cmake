@@ -1,5 +1,5 @@
 # The BPF program, which clang compiles and bpftool turns into a header for the bpf source.
-find_program(BPF_CLANG clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+find_program(BPF_CLANG NAMES clang-22 clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 set(bpf_source ${PROJECT_SOURCE_DIR}/src/source/bpf/program/sampler.bpf.c)
@@ -12,7 +12,7 @@ list(TRANSFORM bpf_includes PREPEND -idirafter)
 add_custom_command(
   OUTPUT ${bpf_skeleton}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/generated
-  COMMAND ${BPF_CLANG} -target bpf -mcpu=v2 -O2 -g -ffreestanding -Wall -Wextra
+  COMMAND ${BPF_CLANG} -target bpf -mcpu=v2 -std=gnu23 -O2 -g -ffreestanding -Wall -Wextra
           $<$<BOOL:${SPOOR_WERROR}>:-Werror> -D__${CMAKE_SYSTEM_PROCESSOR}__
           -I${PROJECT_SOURCE_DIR}/src ${bpf_includes} -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
           -MD -MT ${bpf_skeleton} -MF ${bpf_object}.d -c ${bpf_source} -o ${bpf_object}.full

@@ -13,8 +13,8 @@ typedef struct {
 } Cursor;
 
 static inline Cursor cursor_over(Bytes bytes) {
-    const uint8_t *start = bytes.data ? bytes.data : (const uint8_t *)"";
-    return (Cursor){.start = start, .at = start, .end = start + bytes.size};
+    bytes = bytes.data ? bytes : (Bytes){(const uint8_t *)""};
+    return (Cursor){.start = bytes.data, .at = bytes.data, .end = bytes.data + bytes.size};
 }
 
 static inline size_t cursor_left(const Cursor *cursor) {
