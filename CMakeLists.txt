@@ -26,7 +26,7 @@ add_compile_definitions(_GNU_SOURCE SPOOR_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla
                     -Wno-missing-field-initializers -Wno-format-nonliteral -fstack-protector-strong
                     -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
-add_link_options(-Wl,--as-needed,--gc-sections,-z,relro)
+add_link_options(-Wl,--as-needed,--build-id,--gc-sections,-z,relro)
 if(SPOOR_WERROR)
   add_compile_options(-Werror)
 endif()

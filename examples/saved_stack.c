@@ -15,9 +15,9 @@ static bool sample_sleeper(pid_t pid, spoor_sample *sample) {
     int fd = open(path, O_RDONLY);
     if (fd < 0 || read(fd, line, sizeof line - 1) < 0 || close(fd) != 0 || !strchr(line, ' '))
         return false;
-    uint64_t pc = strtoumax(strrchr(line, ' '), NULL, 16);
+    uint64_t pc = strtoumax(strrchr(line, ' '), nullptr, 16);
     *strrchr(line, ' ') = 0;
-    uint64_t sp = strtoumax(strrchr(line, ' '), NULL, 16);
+    uint64_t sp = strtoumax(strrchr(line, ' '), nullptr, 16);
 
     (void)snprintf(path, sizeof path, "/proc/%d/mem", pid);
     fd = open(path, O_RDONLY);
@@ -37,15 +37,15 @@ int main(void) {
     pid_t child = fork();
     if (child <= 0)
         return child < 0 || sleep(60);
-    spoor_sample sample = {0};
+    spoor_sample sample = {};
     for (int tries = 0; tries < 1000 && (usleep(10000), !sample_sleeper(child, &sample)); tries++)
         continue;
 
     spoor_unwinder *unwinder;
-    spoor_trace *trace = NULL;
-    spoor_error *error = spoor_unwinder_create(NULL, &unwinder);
+    spoor_trace *trace = nullptr;
+    spoor_error *error = spoor_unwinder_create(nullptr, &unwinder);
     if (!error)
-        error = spoor_unwind(unwinder, &sample, 0, show_step, NULL, NULL);
+        error = spoor_unwind(unwinder, &sample, 0, show_step, nullptr, nullptr);
     if (!error)
         error = spoor_unwind_trace(unwinder, &sample, 0, &trace);
     if (!error)

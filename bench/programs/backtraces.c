@@ -157,13 +157,13 @@ static void describe_self(spoor_unwinder *unwinder, pid_t pid) {
     static spoor_mapping mappings[64];
     size_t count = 0;
     FILE *maps = fopen("/proc/self/maps", "r");
-    for (char line[512]; count < 64 && fgets(line, sizeof line, maps);) {
+    for (char line[512]; maps && count < 64 && fgets(line, sizeof line, maps);) {
         char *end;
         spoor_mapping mapping = {strtoull(line, &end, 16)};
         mapping.end = strtoull(end + 1, &end, 16);
         if (end[3] != 'x' || !strchr(line, '/'))
             continue;
-        mapping.offset = strtoull(end + 6, NULL, 16);
+        mapping.offset = strtoull(end + 6, nullptr, 16);
         mapping.path = strndup(strchr(line, '/'), strcspn(strchr(line, '/'), "\n"));
         mappings[count++] = mapping;
     }
@@ -180,7 +180,8 @@ static void measure_saved(void) {
         _exit(sleep(600));
 
     spoor_unwinder *unwinders[2];
-    if (spoor_unwinder_create(NULL, &unwinders[0]) || spoor_unwinder_create(NULL, &unwinders[1]))
+    if (spoor_unwinder_create(nullptr, &unwinders[0]) ||
+        spoor_unwinder_create(nullptr, &unwinders[1]))
         abort();
     describe_self(unwinders[1], child);
     unw_accessors_t accessors = _UPT_accessors;
@@ -200,7 +201,7 @@ static void measure_saved(void) {
             unw_cursor_t cursor;
             sample->pid = child;
             current = sample;
-            if (way < 2 && spoor_unwind(unwinders[way], sample, 0, count_step, NULL, NULL))
+            if (way < 2 && spoor_unwind(unwinders[way], sample, 0, count_step, nullptr, nullptr))
                 break;
             if (way == 2 && unw_init_remote(&cursor, space, target) == 0)
                 while (++frames_seen && unw_step(&cursor) > 0)

@@ -19,19 +19,19 @@ KEEP static void work(void) {
 static void *work_and_wait(void *unused) {
     char byte;
     work();
-    return read(gate[0], &byte, 1) < 0 ? unused : NULL;
+    return read(gate[0], &byte, 1) < 0 ? unused : nullptr;
 }
 
 static void in_threads(long count) {
     pthread_t *threads = calloc((size_t)count, sizeof *threads);
     for (long index = 0; index < count; index++) {
-        if (pthread_create(&threads[index], NULL, work_and_wait, NULL))
+        if (pthread_create(&threads[index], nullptr, work_and_wait, nullptr))
             exit(1);
         work();
     }
     close(gate[1]);
     for (long index = 0; index < count; index++)
-        pthread_join(threads[index], NULL);
+        pthread_join(threads[index], nullptr);
     free(threads);
 }
 
@@ -39,20 +39,20 @@ static void in_processes(long count) {
     for (long index = 0; index < count; index++) {
         if (fork() == 0) {
             close(gate[1]);
-            work_and_wait(NULL);
+            work_and_wait(nullptr);
             _exit(0);
         }
         work();
     }
     close(gate[1]);
-    while (wait(NULL) > 0) {
+    while (wait(nullptr) > 0) {
     }
 }
 
 int main(int argc, char **argv) {
     if (argc != 3 || pipe(gate))
         return 2;
-    long count = strtol(argv[2], NULL, 10);
+    long count = strtol(argv[2], nullptr, 10);
     int self = open("/proc/self/exe", O_RDONLY);
     if (strcmp(argv[1], "threads") == 0) {
         in_threads(count);
@@ -61,7 +61,7 @@ int main(int argc, char **argv) {
     } else {
         for (long index = 0; index < count; index++) {
             if (strcmp(argv[1], "mappings") == 0 &&
-                mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) == MAP_FAILED)
+                mmap(nullptr, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) == MAP_FAILED)
                 return 1;
             work();
         }

@@ -36,13 +36,13 @@ static int compare(const void *a, const void *b) {
 }
 
 static int stop_and_resume(pid_t child) {
-    if (ptrace(PTRACE_SEIZE, child, NULL, NULL) != 0)
+    if (ptrace(PTRACE_SEIZE, child, nullptr, nullptr) != 0)
         return 1;
     for (int status;; usleep(950)) {
-        ptrace(PTRACE_INTERRUPT, child, NULL, NULL);
+        ptrace(PTRACE_INTERRUPT, child, nullptr, nullptr);
         if (waitpid(child, &status, 0) < 0 || !WIFSTOPPED(status))
             return 0;
-        ptrace(PTRACE_CONT, child, NULL, NULL);
+        ptrace(PTRACE_CONT, child, nullptr, nullptr);
     }
 }
 
@@ -50,8 +50,8 @@ int main(int argc, char **argv) {
     pid_t child = argc > 2 ? fork() : 0;
     if (child)
         return stop_and_resume(child);
-    cpu_set_t cpus = {0};
-    CPU_SET(argc > 1 ? strtoul(argv[1], NULL, 10) : 0, &cpus);
+    cpu_set_t cpus = {};
+    CPU_SET(argc > 1 ? strtoul(argv[1], nullptr, 10) : 0, &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
     descend(59);
     qsort(pauses, PAUSES, sizeof *pauses, compare);

@@ -92,8 +92,8 @@ static size_t time_copies(double period, uint64_t *times) {
 }
 
 int main(int argc, char **argv) {
-    cpu_set_t cpus = {0};
-    CPU_SET(argc > 1 ? strtoul(argv[1], NULL, 10) : 0, &cpus);
+    cpu_set_t cpus = {};
+    CPU_SET(argc > 1 ? strtoul(argv[1], nullptr, 10) : 0, &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
     struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
                                     .size = sizeof timer,

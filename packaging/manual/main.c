@@ -26,7 +26,7 @@ static void begin_file(const char *folder, const char *name) {
 int main(int argc, char **argv) {
     if (argc != 3)
         errx(2, "give the public header and a folder");
-    SCOPED_VECTOR Buffer header = {0};
+    SCOPED_VECTOR Buffer header = {};
     Error *error = file_read_all(argv[1], MIB, &header);
     if (error)
         errx(1, "%s", error_message(error));

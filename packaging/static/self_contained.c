@@ -14,7 +14,7 @@ int static_refuse_tls(void) {
 void *__wrap_dlopen(const char *name, int flags) {
     (void)name;
     (void)flags;
-    return NULL;
+    return nullptr;
 }
 
 // These two name services are part of libc itself.

@@ -15,7 +15,7 @@ void arena_deinit(Arena *arena) {
         arena->blocks = block->previous;
         free(block);
     }
-    *arena = (Arena){0};
+    *arena = (Arena){};
 }
 
 void *arena_allocate(Arena *arena, size_t size) {
@@ -48,7 +48,7 @@ char *arena_copy_string(Arena *arena, const char *text) {
 char *arena_printf(Arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf(nullptr, 0, format, arguments);
     va_end(arguments);
     size_t size = (size_t)MAX(length, 0) + 1;
     char *text = arena_allocate(arena, size);

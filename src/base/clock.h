@@ -5,9 +5,9 @@
 
 #include "base/common.h"
 
-#define MICROSECOND UINT64_C(1000)
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND UINT64_C(1000000000)
+constexpr uint64_t MICROSECOND = 1'000;
+constexpr uint64_t MILLISECOND = 1'000'000;
+constexpr uint64_t SECOND = 1'000'000'000;
 
 static inline uint64_t time_of(struct timespec time) {
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
@@ -15,7 +15,7 @@ static inline uint64_t time_of(struct timespec time) {
 
 // 0 if the clock cannot be read, as that of a thread that has ended.
 static inline uint64_t clock_read(clockid_t clock) {
-    struct timespec now = {0};
+    struct timespec now = {};
     clock_gettime(clock, &now);
     return time_of(now);
 }

@@ -1,25 +1,22 @@
 // Small macros and the standard headers that every file needs.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
-#define MUST_USE __attribute__((warn_unused_result))
-#define UNUSED __attribute__((unused))
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 // -1, 0 or 1, for qsort.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+constexpr size_t KIB = 1 << 10;
+constexpr size_t MIB = 1 << 20;
 
 // Calls `function(&variable)` when the variable leaves scope.
 #define SCOPED(function) __attribute__((cleanup(function)))
@@ -27,12 +24,12 @@
 // Hands a scoped pointer on to a new owner.
 #define TAKE(pointer)                                                                              \
     ({                                                                                             \
-        __typeof__(pointer) taken_ = (pointer);                                                    \
-        (pointer) = NULL;                                                                          \
+        typeof(pointer) taken_ = (pointer);                                                        \
+        (pointer) = nullptr;                                                                       \
         taken_;                                                                                    \
     })
 
-// Defines `destroy##_scoped`, for use with SCOPED. Every destructor accepts NULL.
+// Defines `destroy##_scoped`, for use with SCOPED. Every destructor accepts null.
 #define DEFINE_SCOPED(type, destroy)                                                               \
     static inline void destroy##_scoped(type **pointer) {                                          \
         destroy(*pointer);                                                                         \
@@ -53,6 +50,6 @@ typedef struct {
 // The part of `bytes` at [offset, offset + size), or nothing if that is not all inside.
 static inline Bytes bytes_slice(Bytes bytes, uint64_t offset, uint64_t size) {
     if (!bytes.data || offset > bytes.size || size > bytes.size - offset)
-        return (Bytes){0};
+        return (Bytes){};
     return (Bytes){bytes.data + offset, size};
 }

@@ -2,6 +2,7 @@
 // which stays set, so a parser checks once after a run of reads. Async-signal-safe.
 #pragma once
 
+#include <stdckdint.h>
 #include <string.h>
 
 #include "base/common.h"
@@ -41,7 +42,7 @@ static inline void cursor_seek(Cursor *cursor, uint64_t offset) {
 static inline Bytes cursor_bytes(Cursor *cursor, uint64_t size) {
     if (UNLIKELY(size > cursor_left(cursor))) {
         cursor_fail(cursor);
-        return (Bytes){0};
+        return (Bytes){};
     }
     cursor->at += size;
     return (Bytes){cursor->at - size, size};
@@ -54,7 +55,7 @@ static inline void cursor_skip(Cursor *cursor, uint64_t size) {
 // The next `count` items of `size` bytes, safe against a product that overflows.
 static inline Bytes cursor_array(Cursor *cursor, uint64_t count, size_t size) {
     uint64_t total;
-    return cursor_bytes(cursor, __builtin_mul_overflow(count, size, &total) ? UINT64_MAX : total);
+    return cursor_bytes(cursor, ckd_mul(&total, count, size) ? UINT64_MAX : total);
 }
 
 // A cursor over the next `size` bytes.

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-// NULL if the variable is unset or empty.
+// null if the variable is unset or empty.
 static inline const char *environment_value(const char *name) {
     const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }

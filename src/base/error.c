@@ -20,7 +20,7 @@ Error *error_out_of_memory(void) {
 // Joins `before`, the formatted text and `after`; the separator stands beside a non-empty one.
 static Error *compose(int code, const char *before, const char *separator, const char *after,
                       const char *format, va_list arguments) {
-    char *text = NULL;
+    char *text = nullptr;
     if (vasprintf(&text, format, arguments) < 0)
         return error_out_of_memory();
     Error *error = malloc(sizeof *error);
@@ -55,7 +55,7 @@ Error *error_system(int code, const char *format, ...) {
 
 Error *error_context(Error *error, const char *format, ...) {
     if (!error)
-        return NULL;
+        return nullptr;
     Error *wrapped = COMPOSE(error->code, "", ": ", error->message);
     error_free(error);
     return wrapped;
@@ -63,7 +63,7 @@ Error *error_context(Error *error, const char *format, ...) {
 
 Error *error_cure(Error *error, const char *format, ...) {
     if (!error)
-        return NULL;
+        return nullptr;
     Error *wrapped = COMPOSE(error->code, error->message, "; ", "");
     error_free(error);
     return wrapped;

@@ -1,4 +1,4 @@
-// The one error convention: a function that can fail returns an Error, NULL for success, and
+// The one error convention: a function that can fail returns an Error, null for success, and
 // hands results back through its last parameters. The receiver returns the error or frees it.
 //
 // A message is one line that names the cause and, where there is one, the cure:
@@ -9,18 +9,18 @@
 
 typedef struct Error Error;
 
-MUST_USE Error *error_new(const char *format, ...) PRINTF_LIKE(1, 2);
+[[nodiscard]] Error *error_new(const char *format, ...) PRINTF_LIKE(1, 2);
 // "MESSAGE: strerror(code)".
-MUST_USE Error *error_system(int code, const char *format, ...) PRINTF_LIKE(2, 3);
-MUST_USE Error *error_out_of_memory(void);
+[[nodiscard]] Error *error_system(int code, const char *format, ...) PRINTF_LIKE(2, 3);
+[[nodiscard]] Error *error_out_of_memory(void);
 void error_free(Error *error);
 DEFINE_SCOPED(Error, error_free)
 
-// "CONTEXT: MESSAGE" and "MESSAGE; CURE". Both consume `error`, and pass NULL through.
-MUST_USE Error *error_context(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
-MUST_USE Error *error_cure(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+// "CONTEXT: MESSAGE" and "MESSAGE; CURE". Both consume `error`, and pass null through.
+[[nodiscard]] Error *error_context(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+[[nodiscard]] Error *error_cure(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 // The earlier of two outcomes that is a failure. Consumes both.
-MUST_USE Error *error_first(Error *earlier, Error *later);
+[[nodiscard]] Error *error_first(Error *earlier, Error *later);
 
 const char *error_message(const Error *error);
 // The errno value behind the error, or 0.
@@ -29,6 +29,6 @@ int error_code(const Error *error);
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         Error *tried_ = (call);                                                                    \
-        if (UNLIKELY(tried_ != NULL))                                                              \
+        if (UNLIKELY(tried_ != nullptr))                                                           \
             return tried_;                                                                         \
     } while (0)

@@ -20,7 +20,7 @@ Error *fd_read_all(int fd, size_t limit, Buffer *contents) {
         size_t room = contents->capacity - contents->count;
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, contents->items + contents->count, room));
         if (got <= 0)
-            return got ? error_system(errno, "cannot read") : NULL;
+            return got ? error_system(errno, "cannot read") : nullptr;
         contents->count += (size_t)got;
         total += (size_t)got;
     }
@@ -41,7 +41,7 @@ Error *fd_write_all(int fd, Bytes bytes) {
             return error_system(errno, "cannot write");
         done += (size_t)wrote;
     }
-    return NULL;
+    return nullptr;
 }
 
 int64_t file_read_number(const char *path, int64_t fallback) {
@@ -55,13 +55,13 @@ int64_t file_read_number(const char *path, int64_t fallback) {
 }
 
 int64_t file_read_field(const char *path, const char *label) {
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     error_free(file_read_all(path, MIB, &contents));
     char start[64];
     snprintf(start, sizeof start, "\n%s:", label);
     char *at = strstr(buffer_as_string(&contents), start);
     int64_t number = -1;
-    for (at = at ? at + strlen(start) : NULL; at && *at == '\t';)
+    for (at = at ? at + strlen(start) : nullptr; at && *at == '\t';)
         number = strtoll(at + 1, &at, 0);
     return number;
 }

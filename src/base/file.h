@@ -19,10 +19,10 @@ void stream_close(FILE **stream);
 #define SCOPED_STREAM SCOPED(stream_close)
 
 // Both append to `contents`, and refuse more than `limit` bytes with EFBIG.
-MUST_USE Error *fd_read_all(int fd, size_t limit, Buffer *contents);
-MUST_USE Error *file_read_all(const char *path, size_t limit, Buffer *contents);
+[[nodiscard]] Error *fd_read_all(int fd, size_t limit, Buffer *contents);
+[[nodiscard]] Error *file_read_all(const char *path, size_t limit, Buffer *contents);
 
-MUST_USE Error *fd_write_all(int fd, Bytes bytes);
+[[nodiscard]] Error *fd_write_all(int fd, Bytes bytes);
 
 // The number that a file such as a sysctl starts with, or `fallback`.
 int64_t file_read_number(const char *path, int64_t fallback);

@@ -8,8 +8,8 @@
 
 #include "base/file.h"
 
-#define READ_SIZE (256 * KIB)
-#define RELEASE_STEP HUGE_PAGE
+constexpr size_t READ_SIZE = 256 * KIB;
+constexpr size_t RELEASE_STEP = HUGE_PAGE;
 
 Error *input_open(Input *input, const char *path) {
     bool is_stdin = strcmp(path, "-") == 0;
@@ -22,12 +22,12 @@ Error *input_open(Input *input, const char *path) {
     if (S_ISDIR(status.st_mode))
         return error_system(EISDIR, "cannot read %s", input->name);
     if (S_ISREG(status.st_mode) && status.st_size > 0 && lseek(input->fd, 0, SEEK_CUR) == 0) {
-        void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
+        void *data = mmap(nullptr, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
         if (data == MAP_FAILED)
             return error_system(errno, "cannot map %s", input->name);
         input->mapped = (Bytes){data, (size_t)status.st_size};
     }
-    return NULL;
+    return nullptr;
 }
 
 void input_init_bytes(Input *input, const char *name, Bytes bytes) {
@@ -42,7 +42,7 @@ void input_deinit(Input *input) {
     fd_close(&input->fd);
     free(input->name);
     VECTOR_FREE(&input->window);
-    *input = (Input){0};
+    *input = (Input){};
 }
 
 static void fill_window(Input *input, size_t size) {
@@ -92,7 +92,7 @@ Error *input_peek_rest(Input *input, size_t limit, Bytes *rest) {
         return error_system(input->failure, "cannot read %s", input->name);
     if (rest->size > limit)
         return error_new("%s is over the limit of %zu MiB for its kind", input->name, limit / MIB);
-    return NULL;
+    return nullptr;
 }
 
 void input_release(Input *input, uint64_t offset) {

@@ -16,7 +16,7 @@ typedef struct {
 } Input;
 
 // "-" is standard input.
-MUST_USE Error *input_open(Input *input, const char *path);
+[[nodiscard]] Error *input_open(Input *input, const char *path);
 // Reads memory that the caller keeps.
 void input_init_bytes(Input *input, const char *name, Bytes bytes);
 void input_deinit(Input *input);
@@ -27,7 +27,7 @@ Bytes input_peek(Input *input, size_t size);
 // Consumes up to `size` bytes, and tells whether there were that many.
 bool input_skip(Input *input, uint64_t size);
 // Peeks at everything that is left, or refuses more than `limit` bytes.
-MUST_USE Error *input_peek_rest(Input *input, size_t limit, Bytes *rest);
+[[nodiscard]] Error *input_peek_rest(Input *input, size_t limit, Bytes *rest);
 
 // Says that a mapped file's bytes before `offset` will hardly be needed again, which keeps a large
 // file from counting as our memory. They stay readable.

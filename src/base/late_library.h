@@ -6,17 +6,17 @@
 #include "base/error.h"
 
 // For a library that `late_library_check` has accepted.
-#define LATE(soname, function) ((__typeof__(function) *)dlsym(dlopen(soname, RTLD_LAZY), #function))
+#define LATE(soname, function) ((typeof(function) *)dlsym(dlopen(soname, RTLD_LAZY), #function))
 
-MUST_USE static inline Error *late_library_check(const char *soname, const char *package) {
-    return dlopen(soname, RTLD_LAZY) ? NULL
+[[nodiscard]] static inline Error *late_library_check(const char *soname, const char *package) {
+    return dlopen(soname, RTLD_LAZY) ? nullptr
                                      : error_new("cannot load %s; install %s", soname, package);
 }
 
 // The same for those that the static program has inside it.
 #ifdef SPOOR_STATIC
 #define BUNDLED(soname, function) function
-#define BUNDLED_CHECK(soname, package) ((Error *)NULL)
+#define BUNDLED_CHECK(soname, package) ((Error *)nullptr)
 #else
 #define BUNDLED LATE
 #define BUNDLED_CHECK late_library_check

@@ -11,7 +11,7 @@ uint64_t hash_bytes(const void *data, size_t size) {
 
 void map_deinit(Map *map) {
     free(map->slots);
-    *map = (Map){0};
+    *map = (Map){};
 }
 
 void map_clear(Map *map) {
@@ -57,5 +57,5 @@ MapSlot *map_next(const Map *map, size_t index) {
         if (map->slots[index].value)
             return &map->slots[index];
     }
-    return NULL;
+    return nullptr;
 }

@@ -89,7 +89,7 @@ static inline void *map_slot_pointer(const MapSlot *slot) {
     return (void *)(uintptr_t)slot->value;
 }
 
-// The first used slot at or after `index`, or NULL.
+// The first used slot at or after `index`, or null.
 MapSlot *map_next(const Map *map, size_t index);
 
 // Declares `slot`, a pointer to each used slot. Add and remove no keys meanwhile.

@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define WORTH_A_CALL (64 * KIB)
+constexpr size_t WORTH_A_CALL = 64 * KIB;
 
 // The top of this thread's chain of guards: control flow, like the call stack that it mirrors.
-static _Thread_local jmp_buf *innermost_guard;
+static thread_local jmp_buf *innermost_guard;
 
 Error *memory_guard(Error *(*function)(void *context), void *context) {
     jmp_buf *const outer = innermost_guard;
@@ -75,8 +75,8 @@ char *memory_copy_string(const char *text) {
 char *memory_printf(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *text = NULL;
+    char *text = nullptr;
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return memory_checked(length < 0 ? NULL : text);
+    return memory_checked(length < 0 ? nullptr : text);
 }

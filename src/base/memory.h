@@ -1,4 +1,4 @@
-// Allocation that never returns NULL.
+// Allocation that never returns null.
 //
 // When memory runs out, control jumps back to the innermost `memory_guard`, which returns an
 // error. Every thread and every public library call runs under a guard, so the code in between
@@ -10,13 +10,13 @@
 
 #include "base/error.h"
 
-MUST_USE Error *memory_guard(Error *(*function)(void *context), void *context);
-_Noreturn void memory_exhausted(void);
+[[nodiscard]] Error *memory_guard(Error *(*function)(void *context), void *context);
+[[noreturn]] void memory_exhausted(void);
 
-#define HUGE_PAGE (2 * MIB)
+constexpr size_t HUGE_PAGE = 2 * MIB;
 // In a virtual machine a fresh huge page may cost twice what its small ones do, as the host has
 // taken it back. So what is not probed at random gets them only from this size on.
-#define WORTH_HUGE_PAGES (16 * MIB)
+constexpr size_t WORTH_HUGE_PAGES = 16 * MIB;
 
 #define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 
@@ -30,7 +30,7 @@ void memory_will_fill(void *start, size_t size);
 ALLOCATES char *memory_copy_string(const char *text);
 ALLOCATES char *memory_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// For what a library allocated: passes `block` through unless it is NULL.
+// For what a library allocated: passes `block` through unless it is null.
 ALLOCATES static inline void *memory_checked(void *block) {
     if (UNLIKELY(!block))
         memory_exhausted();

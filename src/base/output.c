@@ -13,7 +13,8 @@ static void give_to_invoking_user(int fd) {
     if (geteuid() != 0 || !user || !group)
         return;
     // Some file systems have no owners; the file is still good there.
-    UNUSED int ignored = fchown(fd, strtoul(user, NULL, 10), strtoul(group, NULL, 10));
+    [[maybe_unused]] int ignored =
+        fchown(fd, strtoul(user, nullptr, 10), strtoul(group, nullptr, 10));
 }
 
 static Error *cannot_write(int code, const char *path) {
@@ -58,12 +59,12 @@ Error *output_open(Output *output, const char *path) {
     if (fd < 0)
         return cannot_write(errno, path);
     output->stream = memory_checked(fdopen(fd, "w"));
-    return NULL;
+    return nullptr;
 }
 
 Error *output_publish(Output *output, OutputPolicy policy) {
     if (!output->temporary)
-        return NULL;
+        return nullptr;
     if (policy == OUTPUT_KEEP_OLD) {
         SCOPED_FREE char *old = memory_printf("%s.old", output->path);
         if (rename(output->path, old) != 0 && errno != ENOENT)
@@ -73,7 +74,7 @@ Error *output_publish(Output *output, OutputPolicy policy) {
     if (rename(output->temporary, output->path) != 0)
         return cannot_write(errno, output->path);
     free(TAKE(output->temporary));
-    return NULL;
+    return nullptr;
 }
 
 Error *output_finish(Output *output) {
@@ -88,13 +89,13 @@ void output_deinit(Output *output) {
         unlink(output->temporary);
     free(output->temporary);
     free(output->path);
-    *output = (Output){0};
+    *output = (Output){};
 }
 
 Error *output_make_folder(const char *path) {
     if (mkdir(path, 0700) != 0)
-        return errno == EEXIST ? NULL : cannot_write(errno, path);
+        return errno == EEXIST ? nullptr : cannot_write(errno, path);
     SCOPED_FD int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     give_to_invoking_user(folder);
-    return NULL;
+    return nullptr;
 }

@@ -15,13 +15,13 @@ typedef struct {
 
 typedef enum { OUTPUT_REPLACE, OUTPUT_KEEP_OLD } OutputPolicy;
 
-MUST_USE Error *output_open(Output *output, const char *path);
+[[nodiscard]] Error *output_open(Output *output, const char *path);
 // Moves the file to its name, and an earlier one to NAME.old if asked. Writing may go on.
-MUST_USE Error *output_publish(Output *output, OutputPolicy policy);
+[[nodiscard]] Error *output_publish(Output *output, OutputPolicy policy);
 // Flushes, reports any write that failed, and publishes if that is still to do.
-MUST_USE Error *output_finish(Output *output);
+[[nodiscard]] Error *output_finish(Output *output);
 // Removes the file unless it was published.
 void output_deinit(Output *output);
 
 // Creates a folder for outputs unless it is there, with the same owner as they have.
-MUST_USE Error *output_make_folder(const char *path);
+[[nodiscard]] Error *output_make_folder(const char *path);

@@ -47,26 +47,26 @@ static Error *open_folder(const char *path, int *folder, Place *place) {
     if (*folder < 0 || statx(*folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
         return error_system(errno, "cannot open the folder %s", path);
     *place = (Place){mount_id(*folder, &status), status.stx_ino};
-    return NULL;
+    return nullptr;
 }
 
 static Error *root_create(const char *path, const Rights *rights, Root **root) {
     SCOPED_FD int folder = -1;
     SCOPED_FD int own_folder = -1;
-    Place theirs = {0};
-    Place ours = {0};
+    Place theirs = {};
+    Place ours = {};
     TRY(open_folder(path, &folder, &theirs));
     TRY(open_folder("/", &own_folder, &ours));
     bool is_ours = theirs.mount == ours.mount && theirs.inode == ours.inode;
     *root = NEW(Root);
     **root = (Root){1, is_ours ? -1 : fd_take(&folder), -1, theirs, *rights};
-    return NULL;
+    return nullptr;
 }
 
 // The last of the four ids on a "Uid:" or "Gid:" line is the one that file access goes by.
 static uint32_t file_system_id(const char *status, const char *label) {
     const char *line = strstr(status, label);
-    char *at = line ? (char *)line + strlen(label) : NULL;
+    char *at = line ? (char *)line + strlen(label) : nullptr;
     uint32_t id = 65534;
     for (int column = 0; at && column < 4; column++)
         id = (uint32_t)strtoul(at, &at, 10);
@@ -76,15 +76,15 @@ static uint32_t file_system_id(const char *status, const char *label) {
 static Error *read_rights(pid_t pid, Rights *rights) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/status", pid);
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     TRY(file_read_all(path, MIB, &contents));
     const char *status = buffer_as_string(&contents);
-    *rights = (Rights){file_system_id(status, "\nUid:"), file_system_id(status, "\nGid:"), 0, {0}};
+    *rights = (Rights){file_system_id(status, "\nUid:"), file_system_id(status, "\nGid:"), 0, {}};
     char *at = strstr(status, "\nGroups:\t");
-    for (at = at ? at + strlen("\nGroups:\t") : NULL;
+    for (at = at ? at + strlen("\nGroups:\t") : nullptr;
          at && *at >= '0' && *at <= '9' && rights->group_count < MAX_GROUPS; at += *at == ' ')
         rights->groups[rights->group_count++] = (gid_t)strtoul(at, &at, 10);
-    return NULL;
+    return nullptr;
 }
 
 Error *root_of_process(pid_t pid, Root **root) {
@@ -98,7 +98,7 @@ Error *root_of_process(pid_t pid, Root **root) {
     snprintf(path, sizeof path, "/proc/%d/ns/mnt", pid);
     if ((*root)->folder >= 0)
         (*root)->mounts = open(path, O_RDONLY | O_CLOEXEC);
-    return NULL;
+    return nullptr;
 }
 
 Error *root_of_folder(const char *path, Root **root) {
@@ -107,7 +107,7 @@ Error *root_of_folder(const char *path, Root **root) {
 
 Root *root_with_our_files(const Root *root) {
     if (!root)
-        return NULL;
+        return nullptr;
     Root *ours = NEW(Root);
     *ours = (Root){1, -1, -1, .rights = root->rights};
     return ours;
@@ -176,7 +176,7 @@ static Error *reopen_regular(const Root *root, int handle, const char *path, int
     char link[64];
     snprintf(link, sizeof link, "/proc/thread-self/fd/%d", handle);
     *fd = open_with_rights(root, -1, link, O_RDONLY | O_NONBLOCK);
-    return *fd < 0 ? error_system(errno, "cannot open %s", path) : NULL;
+    return *fd < 0 ? error_system(errno, "cannot open %s", path) : nullptr;
 }
 
 Error *root_open(const Root *root, const char *path, int *fd) {

@@ -8,12 +8,12 @@
 
 #include "base/error.h"
 
-// Immutable and counted, so threads may share it. NULL stands for our own root and rights.
+// Immutable and counted, so threads may share it. null stands for our own root and rights.
 typedef struct Root Root;
 
-MUST_USE Error *root_of_process(pid_t pid, Root **root);
+[[nodiscard]] Error *root_of_process(pid_t pid, Root **root);
 // A folder that holds another machine's files, read with our own rights.
-MUST_USE Error *root_of_folder(const char *path, Root **root);
+[[nodiscard]] Error *root_of_folder(const char *path, Root **root);
 // Our own file system, with the rights of `root`.
 Root *root_with_our_files(const Root *root);
 Root *root_retain(Root *root);
@@ -26,8 +26,8 @@ bool root_equal(const Root *a, const Root *b);
 uid_t root_user(const Root *root);
 
 // Opens a regular file for reading.
-MUST_USE Error *root_open(const Root *root, const char *path, int *fd);
+[[nodiscard]] Error *root_open(const Root *root, const char *path, int *fd);
 // As root_open, for one of /proc's links to an open file, such as /proc/PID/map_files/RANGE.
-MUST_USE Error *root_open_link(const Root *root, const char *link, int *fd);
+[[nodiscard]] Error *root_open_link(const Root *root, const char *link, int *fd);
 // As stat, for a path that root_open would take.
 bool root_stat(const Root *root, const char *path, struct stat *status);

@@ -15,7 +15,7 @@ void strings_deinit(Strings *strings);
 
 // The text holds no NUL.
 uint32_t strings_intern_text(Strings *strings, const char *text, size_t length);
-// NULL counts as "".
+// null counts as "".
 uint32_t strings_intern(Strings *strings, const char *text);
 
 static inline size_t strings_count(const Strings *strings) {

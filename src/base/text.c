@@ -30,7 +30,7 @@ void text_append_clean(Buffer *out, const char *text, const char *also) {
 }
 
 char *text_clean(const char *text) {
-    Buffer out = {0};
+    Buffer out = {};
     text_append_clean(&out, text, "");
     return buffer_as_string(&out);
 }

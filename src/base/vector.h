@@ -17,7 +17,7 @@ typedef VECTOR(const char *) StringVector;
 
 ALLOCATES void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 
-#define VECTOR_ITEM_SIZE(vector) sizeof(__typeof__(*(vector)->items))
+#define VECTOR_ITEM_SIZE(vector) sizeof(typeof(*(vector)->items))
 
 // Makes room for `extra` more items.
 #define VECTOR_RESERVE(vector, extra)                                                              \
@@ -29,7 +29,7 @@ ALLOCATES void *vector_grow(void *items, size_t *capacity, size_t needed, size_t
 // Appends an item, which may be a compound literal, and gives its index.
 #define VECTOR_PUSH(vector, ...)                                                                   \
     ({                                                                                             \
-        __typeof__(*(vector)->items) pushed_ = (__VA_ARGS__);                                      \
+        typeof(*(vector)->items) pushed_ = (__VA_ARGS__);                                          \
         VECTOR_RESERVE(vector, 1);                                                                 \
         (vector)->items[(vector)->count] = pushed_;                                                \
         (vector)->count++;                                                                         \
@@ -51,7 +51,7 @@ ALLOCATES void *vector_grow(void *items, size_t *capacity, size_t needed, size_t
 
 // Declares `item`, a pointer to each item in turn.
 #define VECTOR_FOR_EACH(item, vector)                                                              \
-    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
+    for (typeof(*(vector)->items) *item = (vector)->items;                                         \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define VECTOR_SORT(vector, compare)                                                               \
@@ -75,7 +75,7 @@ ALLOCATES void *vector_grow(void *items, size_t *capacity, size_t needed, size_t
     })
 
 #define VECTOR_FREE(vector)                                                                        \
-    (free((vector)->items), (vector)->items = NULL,                                                \
+    (free((vector)->items), (vector)->items = nullptr,                                             \
      (void)((vector)->count = (vector)->capacity = 0))
 
 // `items` comes first, so a scoped vector is freed like a scoped pointer.

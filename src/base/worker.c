@@ -42,14 +42,14 @@ static void *run_jobs(void *argument) {
             pthread_cond_broadcast(&worker->changed);
     }
     pthread_mutex_unlock(&worker->lock);
-    return NULL;
+    return nullptr;
 }
 
 Error *worker_create(const char *name, Worker **worker) {
     Worker *created = NEW(Worker);
     created->last = &created->first;
-    pthread_mutex_init(&created->lock, NULL);
-    pthread_cond_init(&created->changed, NULL);
+    pthread_mutex_init(&created->lock, nullptr);
+    pthread_cond_init(&created->changed, nullptr);
     // A fault in a mapped file that was truncated must still reach its handler.
     sigset_t blocked;
     sigset_t previous;
@@ -57,15 +57,15 @@ Error *worker_create(const char *name, Worker **worker) {
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int code = pthread_create(&created->thread, NULL, run_jobs, created);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int code = pthread_create(&created->thread, nullptr, run_jobs, created);
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     if (code) {
         free(created);
         return error_system(code, "cannot start a thread");
     }
     pthread_setname_np(created->thread, name);
     *worker = created;
-    return NULL;
+    return nullptr;
 }
 
 void worker_destroy(Worker *worker) {
@@ -75,7 +75,7 @@ void worker_destroy(Worker *worker) {
     worker->closing = true;
     pthread_cond_broadcast(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
-    pthread_join(worker->thread, NULL);
+    pthread_join(worker->thread, nullptr);
     error_free(worker->error);
     free(worker);
 }

@@ -87,8 +87,8 @@ static Error *apply(const Bindings *bindings, int code, const char *word) {
             continue;
         if (option->value && !is_allowed(option->value, optarg))
             return error_new("--%s is one of %s, not \"%s\"", option->name, option->value, optarg);
-        return error_context(option->parse(option->value ? optarg : NULL, binding->field), "--%s",
-                             option->name);
+        return error_context(option->parse(option->value ? optarg : nullptr, binding->field),
+                             "--%s", option->name);
     }
     if (code == ':')
         return error_new("%s needs a value", word);
@@ -98,32 +98,33 @@ static Error *apply(const Bindings *bindings, int code, const char *word) {
 
 static Error *parse_options(Invocation *invocation, bool *wants_help) {
     const Command *command = invocation->command;
-    SCOPED_VECTOR VECTOR(struct option) long_options = {0};
-    SCOPED_VECTOR Buffer letters = {0};
+    SCOPED_VECTOR VECTOR(struct option) long_options = {};
+    SCOPED_VECTOR Buffer letters = {};
     buffer_text(&letters, command->runs_command ? "+:h" : ":h");
     for (const OptionGroup *group = command->groups; group->options; group++) {
         for (const Option *option = group->options; option->name; option++) {
             int code = option->letter ? option->letter : FIRST_LONG_ONLY + (int)long_options.count;
             void *field = (char *)invocation->settings + group->offset + option->offset;
             VECTOR_PUSH(&invocation->bindings, (Binding){option, field, code});
-            VECTOR_PUSH(&long_options, (struct option){option->name, !!option->value, NULL, code});
+            VECTOR_PUSH(&long_options,
+                        (struct option){option->name, !!option->value, nullptr, code});
             if (option->letter)
                 buffer_text(&letters, (char[]){option->letter, option->value ? ':' : 0, 0});
         }
     }
-    VECTOR_PUSH(&long_options, (struct option){"help", no_argument, NULL, 'h'});
-    VECTOR_PUSH(&long_options, (struct option){0});
+    VECTOR_PUSH(&long_options, (struct option){"help", no_argument, nullptr, 'h'});
+    VECTOR_PUSH(&long_options, (struct option){});
 
     for (int code;
          (code = getopt_long(invocation->argc, invocation->argv, buffer_as_string(&letters),
-                             long_options.items, NULL)) >= 0;) {
+                             long_options.items, nullptr)) >= 0;) {
         if (code == 'h') {
             *wants_help = true;
             break;
         }
         TRY(apply(&invocation->bindings, code, invocation->argv[optind - 1]));
     }
-    return NULL;
+    return nullptr;
 }
 
 static Error *invoke(void *context) {
@@ -143,7 +144,7 @@ static Error *invoke(void *context) {
     }
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_system(errno, "cannot write to standard output");
-    return NULL;
+    return nullptr;
 }
 
 int command_main(const Command *command, int argc, char **argv) {

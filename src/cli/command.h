@@ -7,7 +7,7 @@
 
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_REGRESSION = 3, STATUS_OWN_FAILURE = 125 };
 
-// Stores what `text` means in the field at `target`. `text` is NULL for an option with no value.
+// Stores what `text` means in the field at `target`. `text` is null for an option with no value.
 typedef Error *OptionParser(const char *text, void *target);
 
 OptionParser parse_flag;     // bool
@@ -19,12 +19,12 @@ OptionParser parse_duration; // uint64_t ns: seconds, or a number with us, ms, s
 OptionParser parse_size;     // size_t: bytes, or a number with K, M, G or T
 
 // For a command whose only operand is a process id.
-MUST_USE Error *parse_pid_operand(char **operands, pid_t *pid);
+[[nodiscard]] Error *parse_pid_operand(char **operands, pid_t *pid);
 
 typedef struct {
     char letter;      // or 0
     const char *name; // the long one; a row without it ends a table
-    // NULL if it takes none, else its name in help. "a|b" lists the only values allowed.
+    // null if it takes none, else its name in help. "a|b" lists the only values allowed.
     const char *value;
     const char *help;
     OptionParser *parse;
@@ -45,8 +45,8 @@ typedef struct {
     const char *examples; // lines of a shell session
     OptionGroup groups[6];
     size_t settings_size;
-    const void *defaults; // the settings before any option, or NULL for zeros
-    // `operands` ends with NULL. `*status` starts at 0; an error with that left alone exits with
+    const void *defaults; // the settings before any option, or null for zeros
+    // `operands` ends with null. `*status` starts at 0; an error with that left alone exits with
     // `failure_status`.
     Error *(*run)(void *settings, char **operands, int *status);
     bool runs_command;  // options end at the first operand

@@ -1,4 +1,4 @@
 #include "cli/commands.h"
 
 #define LIST_COMMAND(name) &name##_command,
-const Command *const all_commands[] = {FOR_EACH_COMMAND(LIST_COMMAND) NULL};
+const Command *const all_commands[] = {FOR_EACH_COMMAND(LIST_COMMAND) nullptr};

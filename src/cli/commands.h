@@ -25,5 +25,5 @@
 #define DECLARE_COMMAND(name) extern const Command name##_command;
 FOR_EACH_COMMAND(DECLARE_COMMAND)
 
-// Ends with NULL.
+// Ends with null.
 extern const Command *const all_commands[];

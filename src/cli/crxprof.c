@@ -13,8 +13,8 @@
 #include "profile/merge.h"
 #include "report/crxprof_tree.h"
 
-#define KEYBOARD_INTERVAL (50 * MILLISECOND)
-#define QUICK_SUCCESSION (500 * MILLISECOND)
+constexpr uint64_t KEYBOARD_INTERVAL = 50 * MILLISECOND;
+constexpr uint64_t QUICK_SUCCESSION = 500 * MILLISECOND;
 
 typedef struct {
     CrxprofStyle style;
@@ -32,7 +32,7 @@ typedef struct {
 static const Option options[] = {
     {'f', "freq", "HZ", "samples per second (default 100)", parse_count,
      offsetof(Settings, sampling.session.sampling.frequency)},
-    {'r', "realtime", NULL, "count time asleep too", parse_flag,
+    {'r', "realtime", nullptr, "count time asleep too", parse_flag,
      offsetof(Settings, sampling.session.sampling.wall)},
     {'t', "threshold", "PERCENT", "leave out smaller calls (default 5)", parse_percent,
      offsetof(Settings, style.threshold)},
@@ -40,13 +40,13 @@ static const Option options[] = {
      offsetof(Settings, style.max_depth)},
     {'d', "dump", "FILE", "also write the whole profile in Callgrind's format, at each print",
      parse_text, offsetof(Settings, dump)},
-    {0, "full-stack", NULL, "keep the leading calls that all samples share", parse_flag,
+    {0, "full-stack", nullptr, "keep the leading calls that all samples share", parse_flag,
      offsetof(Settings, style.full_stack)},
-    {0, "print-symbols", NULL, "only list each function's address, size and name", parse_flag,
+    {0, "print-symbols", nullptr, "only list each function's address, size and name", parse_flag,
      offsetof(Settings, print_symbols)},
     {0, "source", "auto|bpf|perf|ptrace", "how to sample", parse_text,
      offsetof(Settings, sampling.session.source)},
-    {0},
+    {},
 };
 
 static void print_function(uint64_t address, uint64_t size, const char *name) {
@@ -55,8 +55,8 @@ static void print_function(uint64_t address, uint64_t size, const char *name) {
 }
 
 static Error *print_symbols(pid_t pid) {
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    TRY(finder_create(&(FinderOptions){0}, &finder));
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
+    TRY(finder_create(&(FinderOptions){}, &finder));
     return process_visit_functions(pid, finder, print_function);
 }
 
@@ -68,17 +68,17 @@ static Error *show(void *context, Profile *latest) {
     const Profile *profile = viewer->so_far->profile;
     if (!profile->health.samples) {
         puts("--- No samples yet");
-        return NULL;
+        return nullptr;
     }
     printf("--- %" PRIu64 " samples taken (%" PRIu64 " dropped)\n", viewer->samples,
            profile->health.lost);
     crxprof_tree_print(stdout, profile, &viewer->settings->style);
     if (viewer->settings->dump) {
-        TRY(export_profile(profile, export_format_named("callgrind"), &(ExportOptions){0},
+        TRY(export_profile(profile, export_format_named("callgrind"), &(ExportOptions){},
                            viewer->settings->dump));
         printf("--- Profile saved to %s (Callgrind format)\n", viewer->settings->dump);
     }
-    return NULL;
+    return nullptr;
 }
 
 // A job in the background would be stopped for reading its terminal.
@@ -101,7 +101,7 @@ static Error *follow(Session *session, Viewer *viewer, bool *ended) {
         bool interrupted = step.signal == SIGINT;
         if (step.ended || (step.signal && !interrupted) ||
             (interrupted && clock_now() < interrupted_at + QUICK_SUCCESSION))
-            return NULL;
+            return nullptr;
         if (interrupted)
             interrupted_at = clock_now();
         if (interrupted || enter_was_pressed())
@@ -123,7 +123,7 @@ static Error *run(void *context, char **operands, int *status) {
     printf("--- Attaching to process: %d\n", pid);
     settings->sampling.pids = (StringVector){(const char **)operands, 1};
     settings->sampling.session.pipeline.totals_only = true;
-    SCOPED(session_destroy_scoped) Session *session = NULL;
+    SCOPED(session_destroy_scoped) Session *session = nullptr;
     TRY(cli_start_session(&settings->sampling, operands + 1, status, &session));
     printf("--- Starting profile (interval %.3gms)\n"
            "--- Press ENTER or ^C to show the profile, ^C twice to quit\n",
@@ -131,10 +131,10 @@ static Error *run(void *context, char **operands, int *status) {
 
     bool ended;
     TRY(follow(session, &viewer, &ended));
-    SCOPED_PROFILE Profile *last = NULL;
+    SCOPED_PROFILE Profile *last = nullptr;
     TRY(session_finish(session, &last));
     if (!ended)
-        return NULL;
+        return nullptr;
     printf("--- Traced process (%d) has ended\n", pid);
     return show(&viewer, TAKE(last));
 }

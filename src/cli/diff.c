@@ -19,7 +19,7 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {0, "normalize", NULL, "compare shares of each profile, and not time", parse_flag,
+    {0, "normalize", nullptr, "compare shares of each profile, and not time", parse_flag,
      offsetof(Settings, normalize)},
     {0, "fail-above", "PERCENT",
      "exit with 3 if a function, or the whole, gained more than PERCENT of the old total",
@@ -32,7 +32,7 @@ static const Option options[] = {
      offsetof(Settings, limit)},
     {'o', "output", "OUT.html", "also write a differential flame graph, as a page for the browser",
      parse_text, offsetof(Settings, output)},
-    {0},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
@@ -41,11 +41,11 @@ static Error *run(void *context, char **operands, int *status) {
         return usage_error(status, error_new("name two profiles, the old and the new"));
     if (settings->output && !text_ends_with(settings->output, ".html"))
         return usage_error(status, error_new("-o names a page, so its name must end in .html"));
-    SCOPED_PROFILE Profile *old = NULL;
-    SCOPED_PROFILE Profile *new = NULL;
+    SCOPED_PROFILE Profile *old = nullptr;
+    SCOPED_PROFILE Profile *new = nullptr;
     TRY(cli_read_profile(&settings->reading, operands[0], &old));
     TRY(cli_read_profile(&settings->reading, operands[1], &new));
-    SCOPED(diff_deinit) Diff diff = {0};
+    SCOPED(diff_deinit) Diff diff = {};
     TRY(diff_init(&diff, old, new, settings->normalize));
     if (diff.normalized && !settings->normalize)
         cli_say(

@@ -3,12 +3,12 @@
 enum { FEWEST_ROWS = 10 };
 
 const Option display_options[] = {
-    {0, "json", NULL, "print JSON", parse_flag, offsetof(DisplaySettings, json)},
-    {0, "full-names", NULL, "never shorten a name to fit the terminal", parse_flag,
+    {0, "json", nullptr, "print JSON", parse_flag, offsetof(DisplaySettings, json)},
+    {0, "full-names", nullptr, "never shorten a name to fit the terminal", parse_flag,
      offsetof(DisplaySettings, full_names)},
     {0, "width", "COLUMNS", "shorten names to fit this width, also in a pipe", parse_count,
      offsetof(DisplaySettings, width)},
-    {0},
+    {},
 };
 
 Screen cli_screen(const DisplaySettings *settings) {

@@ -2,11 +2,11 @@
 #include "cli/commands.h"
 #include "cli/finding.h"
 
-static Error *run(UNUSED void *settings, char **operands, int *status) {
+static Error *run([[maybe_unused]] void *settings, char **operands, int *status) {
     if (*operands)
         return usage_error(status, error_new("doctor takes no operands"));
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    TRY(cli_create_finder(&(FinderOptions){0}, &finder));
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
+    TRY(cli_create_finder(&(FinderOptions){}, &finder));
     return doctor_examine(finder, stdout);
 }
 

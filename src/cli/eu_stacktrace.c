@@ -14,9 +14,9 @@ typedef struct {
     SamplingSettings sampling;
 } Settings;
 
-static Error *parse_repeats(UNUSED const char *text, void *target) {
+static Error *parse_repeats([[maybe_unused]] const char *text, void *target) {
     ++*(uint32_t *)target;
-    return NULL;
+    return nullptr;
 }
 
 #define AT(field) offsetof(Settings, field)
@@ -38,13 +38,13 @@ static const Option stream_options[] = {
      parse_text, AT(output)},
     {'f', "format", "sysprof", "the format of a capture; there is only this one", parse_text,
      AT(format)},
-    {'g', "gmon", NULL, "the same as -d gmon_out", parse_flag, AT(gmon)},
-    {0, "force", NULL, "replace earlier gmon files, which are otherwise kept as NAME.old",
+    {'g', "gmon", nullptr, "the same as -d gmon_out", parse_flag, AT(gmon)},
+    {0, "force", nullptr, "replace earlier gmon files, which are otherwise kept as NAME.old",
      parse_flag, AT(force)},
     {'n', "maxframes", "STEPS", "unwind at most this many callers (default: all)", parse_text,
      AT(steps)},
-    {'V', "version", NULL, "only print the version", parse_flag, AT(wants_version)},
-    {0},
+    {'V', "version", nullptr, "only print the version", parse_flag, AT(wants_version)},
+    {},
 };
 
 static const Option live_options[] = {
@@ -52,15 +52,15 @@ static const Option live_options[] = {
      AT(sampling.pids)},
     {'e', "event", "EVENT", "sample on this event, as libpfm names it (default: CPU time)",
      parse_text, AT(sampling.session.sampling.event)},
-    {0},
+    {},
 };
 
 static const Option log_options[] = {
-    {'v', "verbose", NULL, "print a line for each sample; may be repeated", parse_repeats,
+    {'v', "verbose", nullptr, "print a line for each sample; may be repeated", parse_repeats,
      AT(verbosity)},
-    {0, "debug", NULL, "and a line for each frame", parse_flag, AT(debug)},
-    {'w', "buildid", NULL, "and each frame's build id", parse_flag, AT(build_ids)},
-    {0},
+    {0, "debug", nullptr, "and a line for each frame", parse_flag, AT(debug)},
+    {'w', "buildid", nullptr, "and each frame's build id", parse_flag, AT(build_ids)},
+    {},
 };
 
 static bool is(const char *value, const char *word) {
@@ -125,7 +125,7 @@ static Error *settle(Settings *settings, bool has_command, StreamFilter *filter)
         return error_new("gmon_out is a folder of files; name it with -o");
     if (has_command && filter->destination == DESTINATION_SYSPROF && is(filter->path, "-"))
         return error_new("standard output belongs to the command; give -o a file or a FIFO");
-    return NULL;
+    return nullptr;
 }
 
 static Error *sample_live(Settings *settings, char **command, int *status, StreamFilter *filter) {
@@ -145,7 +145,7 @@ static Error *sample_live(Settings *settings, char **command, int *status, Strea
 }
 
 static Error *read_capture(const Settings *settings, StreamFilter *filter) {
-    SCOPED(input_deinit) Input input = {0};
+    SCOPED(input_deinit) Input input = {};
     TRY(input_open(&input, settings->input ? settings->input : "-"));
     if (isatty(input.fd))
         return error_new("standard input is a terminal; give a Sysprof capture with -i or a pipe, "
@@ -160,10 +160,10 @@ static Error *run(void *context, char **command, int *status) {
     Settings *settings = context;
     if (settings->wants_version) {
         puts("eu-stacktrace (spoor) " SPOOR_VERSION);
-        return NULL;
+        return nullptr;
     }
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    SCOPED(stream_filter_deinit) StreamFilter filter = {0};
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
+    SCOPED(stream_filter_deinit) StreamFilter filter = {};
     TRY(usage_error(status, settle(settings, *command, &filter)));
     TRY(cli_create_finder(&settings->sampling.finding, &finder));
     filter.pipeline.finder = finder;
@@ -175,7 +175,7 @@ static Error *run(void *context, char **command, int *status) {
         tally_print(&filter.tally, stderr);
     if (filter.tally.session)
         session_wait(filter.tally.session);
-    return NULL;
+    return nullptr;
 }
 
 const Command eu_stacktrace_command = {

@@ -14,7 +14,7 @@ static const Option options[] = {
      "the format to write (default: by the ending of OUT)", parse_text, offsetof(Settings, format)},
     {'o', "output", "OUT", "the file to write, or for gmon the folder (default: standard output)",
      parse_text, offsetof(Settings, output)},
-    {0},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
@@ -26,9 +26,9 @@ static Error *run(void *context, char **operands, int *status) {
     if (settings->export.source.wanted && strcmp(format->name, "html") != 0)
         return usage_error(
             status, error_new("--with-source is for html; %s holds no source text", format->name));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     TRY(cli_read_profile(&settings->reading, path, &profile));
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
     settings->export.finder = finder;
     settings->export.say = cli_say;

@@ -6,7 +6,7 @@
 
 static volatile sig_atomic_t saw_truncation;
 
-static void replace_page(int number, siginfo_t *fault, UNUSED void *context) {
+static void replace_page(int number, siginfo_t *fault, [[maybe_unused]] void *context) {
     size_t size = getauxval(AT_PAGESZ);
     void *page = (void *)((uintptr_t)fault->si_addr & ~(size - 1));
     if (fault->si_code == BUS_ADRERR &&
@@ -20,7 +20,7 @@ static void replace_page(int number, siginfo_t *fault, UNUSED void *context) {
 
 void faults_survive_truncation(void) {
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_page, .sa_flags = SA_SIGINFO},
-              NULL);
+              nullptr);
 }
 
 bool faults_saw_truncation(void) {

@@ -5,13 +5,13 @@
 static Error *parse_state(const char *text, void *target) {
     for (ThreadState state = 0; state < STATE_COUNT; state++)
         *(unsigned *)target |= (unsigned)(strcmp(text, thread_state_name(state)) == 0) << state;
-    return NULL;
+    return nullptr;
 }
 
 static Error *parse_time(const char *text, void *target) {
     TimeBound *bound = target;
     if (time_bound_parse_clock(text, bound))
-        return NULL;
+        return nullptr;
     *bound = (TimeBound){*text == '-' ? BOUND_BEFORE_END : BOUND_AFTER_START, 0};
     SCOPED(error_free_scoped) Error *error = parse_duration(text + (*text == '-'), &bound->value);
     bool is_zero = *text == '0' && strspn(text, "0.s") == strlen(text);
@@ -19,7 +19,7 @@ static Error *parse_time(const char *text, void *target) {
         return error_new("\"%s\" is not a time such as 2.5, 90s, -10m, 14:30, "
                          "\"2025-03-01 14:30:15\" or 2025-03-01T13:30Z",
                          text);
-    return NULL;
+    return nullptr;
 }
 
 static Error *parse_pattern(const char *text, void *target) {
@@ -47,9 +47,9 @@ const Option filter_options[] = {
      offsetof(Filter, ignore)},
     {0, "hide", "REGEX", "take matching functions out of stacks; their callers get their time",
      parse_pattern, offsetof(Filter, hide)},
-    {0, "hide-kernel", NULL, "count time in the kernel as the function that entered it", parse_flag,
-     offsetof(Filter, hide_kernel)},
-    {0, "no-inline", NULL, "count inlined code as the function that it is in", parse_flag,
+    {0, "hide-kernel", nullptr, "count time in the kernel as the function that entered it",
+     parse_flag, offsetof(Filter, hide_kernel)},
+    {0, "no-inline", nullptr, "count inlined code as the function that it is in", parse_flag,
      offsetof(Filter, no_inline)},
-    {0},
+    {},
 };

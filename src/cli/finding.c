@@ -8,9 +8,9 @@ const Option finding_options[] = {
      parse_text, offsetof(FinderOptions, sysroot)},
     {0, "debug-dir", "DIR", "look for debug files in DIR too; may be repeated", parse_texts,
      offsetof(FinderOptions, debug_folders)},
-    {0, "debuginfod", NULL, "download debug files from the servers in DEBUGINFOD_URLS", parse_flag,
-     offsetof(FinderOptions, download)},
-    {0},
+    {0, "debuginfod", nullptr, "download debug files from the servers in DEBUGINFOD_URLS",
+     parse_flag, offsetof(FinderOptions, download)},
+    {},
 };
 
 Error *cli_create_finder(const FinderOptions *options, Finder **finder) {

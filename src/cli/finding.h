@@ -7,4 +7,4 @@
 // For a FinderOptions.
 extern const Option finding_options[];
 
-MUST_USE Error *cli_create_finder(const FinderOptions *options, Finder **finder);
+[[nodiscard]] Error *cli_create_finder(const FinderOptions *options, Finder **finder);

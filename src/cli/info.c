@@ -11,16 +11,16 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {0, "all", NULL, "list every process, thread and file, and not only the busiest", parse_flag,
+    {0, "all", nullptr, "list every process, thread and file, and not only the busiest", parse_flag,
      offsetof(Settings, everything)},
-    {0},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
     Settings *settings = context;
-    const char *path = NULL;
+    const char *path = nullptr;
     TRY(cli_profile_operand(operands, status, &path));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     settings->reading.quiet_notes = true;
     TRY(cli_read_profile(&settings->reading, path, &profile));
     Screen screen = cli_screen(&settings->display);
@@ -28,7 +28,7 @@ static Error *run(void *context, char **operands, int *status) {
         info_print_json(stdout, profile);
     else
         info_print(&screen, profile, settings->everything);
-    return NULL;
+    return nullptr;
 }
 
 const Command info_command = {

@@ -19,7 +19,7 @@ static const Command *find_command(const char *name) {
         if (strcmp((*command)->name, name) == 0)
             return *command;
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv) {

@@ -12,17 +12,17 @@ static const Option options[] = {
     {'o', "output", "OUT",
      "the file to write; its name picks the format as for export, or else it is a .spoor file",
      parse_text, offsetof(Settings, output)},
-    {0},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
     Settings *settings = context;
     if (!*operands || !settings->output)
         return usage_error(status, error_new("give the profiles to merge, and -o OUT"));
-    SCOPED(merger_deinit) Merger merger = {0};
+    SCOPED(merger_deinit) Merger merger = {};
     merger_init(&merger);
     for (char **path = operands; *path; path++) {
-        SCOPED_PROFILE Profile *part = NULL;
+        SCOPED_PROFILE Profile *part = nullptr;
         TRY(cli_read_profile(&settings->reading, *path, &part));
         TRY(error_context(merger_add_any(&merger, part), "%s", *path));
     }
@@ -30,7 +30,7 @@ static Error *run(void *context, char **operands, int *status) {
     if (merger.was_reduced)
         cli_say("the result counts samples and not time, as some input does not state its rate; "
                 "give that with -F HZ");
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
     const ExportFormat *format =
         export_format_of_path(settings->output) ?: export_format_named("spoor");

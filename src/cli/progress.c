@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-#define REFRESH (250 * MILLISECOND)
+constexpr uint64_t REFRESH = 250 * MILLISECOND;
 
 ProgressLine progress_begin(bool wanted) {
     return (ProgressLine){wanted && isatty(STDERR_FILENO) ? clock_now() + REFRESH : UINT64_MAX,

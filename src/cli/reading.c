@@ -14,9 +14,9 @@ const Option reading_options[] = {
      "the rate at which folded text or a Sysprof capture was sampled, which makes its counts CPU "
      "time",
      parse_count, offsetof(ReadingSettings, frequency)},
-    {0, "stitch", NULL, "complete cut stacks in raw samples from the same thread's earlier ones",
+    {0, "stitch", nullptr, "complete cut stacks in raw samples from the same thread's earlier ones",
      parse_flag, offsetof(ReadingSettings, stitch)},
-    {0},
+    {},
 };
 
 Error *cli_profile_operand(char **operands, int *status, const char **path) {
@@ -24,7 +24,7 @@ Error *cli_profile_operand(char **operands, int *status, const char **path) {
         return usage_error(status, error_new("one profile at a time, but %s follows %s",
                                              operands[1], operands[0]));
     *path = operands[0] ? operands[0] : DEFAULT_PROFILE;
-    return NULL;
+    return nullptr;
 }
 
 static void show_progress(void *line, double fraction, const Health *health) {
@@ -39,7 +39,7 @@ static void show_progress(void *line, double fraction, const Health *health) {
 
 Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profile **profile) {
     const Filter *filter = &settings->filter;
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(&settings->finding, &finder));
     SCOPED(progress_clear) ProgressLine line = progress_begin(true);
     LoadOptions options = {.pipeline = {.finder = finder, .stitch = settings->stitch},
@@ -54,11 +54,11 @@ Error *cli_read_profile(const ReadingSettings *settings, const char *path, Profi
                           "%s", path));
     if (!settings->quiet_notes)
         cli_print_notes(*profile);
-    SCOPED_FREE char *why_empty = NULL;
+    SCOPED_FREE char *why_empty = nullptr;
     TRY(filter_apply(filter, profile, &why_empty));
     if (!(*profile)->samples.count)
         cli_say("%s: %s", path, why_empty ? why_empty : "this profile has no samples");
-    return NULL;
+    return nullptr;
 }
 
 void cli_print_notes(const Profile *profile) {

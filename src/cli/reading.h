@@ -26,9 +26,9 @@ extern const Option reading_options[];
     }
 
 // The one optional operand FILE.
-MUST_USE Error *cli_profile_operand(char **operands, int *status, const char **path);
+[[nodiscard]] Error *cli_profile_operand(char **operands, int *status, const char **path);
 // Shows progress, applies the filters, and warns of anything wrong with the input or of no samples.
-MUST_USE Error *cli_read_profile(const ReadingSettings *settings, const char *path,
-                                 Profile **profile);
+[[nodiscard]] Error *cli_read_profile(const ReadingSettings *settings, const char *path,
+                                      Profile **profile);
 // Each note once, with its count, on standard error.
 void cli_print_notes(const Profile *profile);

@@ -20,12 +20,12 @@ static const Option options[] = {
     {'o', "output", "FILE",
      "where to write (default profile.spoor); an earlier one is kept as FILE.old", parse_text,
      offsetof(Settings, recorder.path)},
-    {'q', "quiet", NULL, "print nothing but errors", parse_flag, offsetof(Settings, quiet)},
+    {'q', "quiet", nullptr, "print nothing but errors", parse_flag, offsetof(Settings, quiet)},
     {0, "rotate", "DURATION", "begin a new file this often, in the folder that -o names",
      parse_duration, offsetof(Settings, recorder.rotate)},
     {0, "keep", "SIZE", "with --rotate, remove the oldest files beyond this much in all",
      parse_size, offsetof(Settings, recorder.keep)},
-    {0},
+    {},
 };
 
 static void show_progress(void *line, const Profile *profile) {
@@ -46,21 +46,21 @@ static Error *check(Settings *settings, char **command) {
     recorder->path = recorder->path ? recorder->path : DEFAULT_PROFILE;
     if (*command && strcmp(recorder->path, "-") == 0)
         return error_new("standard output belongs to the command; give -o a file or a FIFO");
-    return NULL;
+    return nullptr;
 }
 
 static Error *run(void *context, char **command, int *status) {
     Settings *settings = context;
     TRY(usage_error(status, check(settings, command)));
     // In this order, as the session's workers use the recorder's files.
-    SCOPED(recorder_destroy_scoped) Recorder *recorder = NULL;
-    SCOPED(session_destroy_scoped) Session *session = NULL;
+    SCOPED(recorder_destroy_scoped) Recorder *recorder = nullptr;
+    SCOPED(session_destroy_scoped) Session *session = nullptr;
     TRY(recorder_create(&settings->recorder, &recorder));
     settings->sampling.session.pipeline.totals_only = true;
     TRY(cli_start_session(&settings->sampling, command, status, &session));
 
     ProgressLine line = progress_begin(!settings->quiet);
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     Error *error =
         recorder_run(recorder, session, &(RecorderProgress){show_progress, &line}, &profile);
     progress_clear(&line);
@@ -78,7 +78,7 @@ static Error *run(void *context, char **command, int *status) {
               : WIFSIGNALED(outcome) ? 128 + WTERMSIG(outcome)
                                      : WEXITSTATUS(outcome);
     error_free(error);
-    return NULL;
+    return nullptr;
 }
 
 const Command record_command = {

@@ -7,9 +7,9 @@
 #include "report/table_view.h"
 #include "report/tree_view.h"
 
-#define THRESHOLD_UNSET (-1)
-#define TREE_THRESHOLD 0.5
-#define FUNCTION_THRESHOLD 2
+constexpr double THRESHOLD_UNSET = -1;
+constexpr double TREE_THRESHOLD = 0.5;
+constexpr double FUNCTION_THRESHOLD = 2;
 
 enum { LINES_BESIDE_TABLE = 6, SCREENS_OF_TREE = 3, CALLER_LEVELS = 12 };
 
@@ -24,11 +24,11 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {0, "flat", NULL, "list the functions, by the time in their own code", parse_flag,
+    {0, "flat", nullptr, "list the functions, by the time in their own code", parse_flag,
      offsetof(Settings, flat)},
     {0, "by", "function|file|module|process|thread|cgroup", "list these instead", parse_text,
      offsetof(Settings, by)},
-    {0, "inverted", NULL, "start from the running functions, and go up to their callers",
+    {0, "inverted", nullptr, "start from the running functions, and go up to their callers",
      parse_flag, offsetof(Settings, inverted)},
     {0, "callers", "FUNCTION", "show who calls it", parse_text, offsetof(Settings, callers)},
     {0, "callees", "FUNCTION", "show what it calls", parse_text, offsetof(Settings, callees)},
@@ -41,12 +41,12 @@ static const Option options[] = {
      offsetof(Settings, threshold)},
     {0, "max-depth", "N", "show N levels of a tree below its top (all, or 12 of callers)",
      parse_count, offsetof(Settings, max_depth)},
-    {0, "keep-recursion", NULL, "show each level of recursive calls in a tree", parse_flag,
+    {0, "keep-recursion", nullptr, "show each level of recursive calls in a tree", parse_flag,
      offsetof(Settings, keep_recursion)},
     {0, "sort", "self|total", "the order of a list (self)", parse_text, offsetof(Settings, sort)},
     {'n', "limit", "N", "show N rows of a list (a screenful, or all in a pipe)", parse_count,
      offsetof(Settings, limit)},
-    {0},
+    {},
 };
 
 static double threshold_or(const Settings *settings, double usual) {
@@ -90,9 +90,9 @@ static void show_tree(const Settings *settings, const Screen *screen, const Prof
 
 static Error *show_lines(const Settings *settings, const Screen *screen, const Profile *profile,
                          const bool *chosen) {
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(&settings->reading.finding, &finder));
-    SCOPED(source_files_destroy_scoped) SourceFiles *sources = NULL;
+    SCOPED(source_files_destroy_scoped) SourceFiles *sources = nullptr;
     TRY(source_files_create(profile, finder, &settings->source_maps, &sources));
     LineOptions lines = {chosen, sources, threshold_or(settings, FUNCTION_THRESHOLD)};
     return settings->display.json ? line_view_print_json(stdout, profile, &lines)
@@ -107,15 +107,15 @@ static Error *run(void *context, char **operands, int *status) {
         1)
         return usage_error(status, error_new("choose one of --flat or --by, --inverted, --callers, "
                                              "--callees and --lines"));
-    const char *path = NULL;
+    const char *path = nullptr;
     TRY(cli_profile_operand(operands, status, &path));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     TRY(cli_read_profile(&settings->reading, path, &profile));
 
     const char *function = settings->callers   ? settings->callers
                            : settings->callees ? settings->callees
                                                : settings->lines;
-    SCOPED_FREE bool *chosen = NULL;
+    SCOPED_FREE bool *chosen = nullptr;
     if (function)
         TRY(function_search(profile, function, &chosen));
     Screen screen = cli_screen(&settings->display);
@@ -123,7 +123,7 @@ static Error *run(void *context, char **operands, int *status) {
         health_print_total(&screen, profile);
         health_print(&screen, profile);
         if (!profile->samples.count)
-            return NULL;
+            return nullptr;
     }
     if (settings->lines)
         return show_lines(settings, &screen, profile, chosen);
@@ -131,7 +131,7 @@ static Error *run(void *context, char **operands, int *status) {
         show_table(settings, &screen, profile);
     else
         show_tree(settings, &screen, profile, chosen);
-    return NULL;
+    return nullptr;
 }
 
 const Command report_command = {

@@ -23,5 +23,5 @@ extern const Option sampling_options[];
 
 // Checks that there is exactly one target, fills in the defaults, and starts the session.
 // `command` is the operands, which may be none.
-MUST_USE Error *cli_start_session(SamplingSettings *settings, char **command, int *status,
-                                  Session **session);
+[[nodiscard]] Error *cli_start_session(SamplingSettings *settings, char **command, int *status,
+                                       Session **session);

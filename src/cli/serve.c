@@ -15,8 +15,9 @@ static const Option options[] = {
      offsetof(Settings, address)},
     {0, "token-file", "FILE", "the token that requests must show (default: make one)", parse_text,
      offsetof(Settings, token_file)},
-    {0, "no-auth", NULL, "answer anyone who can connect", parse_flag, offsetof(Settings, no_auth)},
-    {0},
+    {0, "no-auth", nullptr, "answer anyone who can connect", parse_flag,
+     offsetof(Settings, no_auth)},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
@@ -25,19 +26,19 @@ static Error *run(void *context, char **operands, int *status) {
         return usage_error(status, error_new("serve runs no command; start it, and give -p PID"));
     if (settings->no_auth && settings->token_file)
         return usage_error(status, error_new("give --token-file or --no-auth, not both"));
-    SCOPED(token_deinit) Token token = {0};
+    SCOPED(token_deinit) Token token = {};
     if (!settings->no_auth)
         TRY(settings->token_file ? token_read(&token, settings->token_file) : token_make(&token));
     SCOPED(listener_deinit) Listener listener;
     TRY(listener_open(&listener, settings->address));
 
-    SCOPED(session_destroy_scoped) Session *session = NULL;
-    SCOPED(windows_destroy_scoped) Windows *windows = NULL;
-    SCOPED(server_destroy_scoped) Server *server = NULL;
+    SCOPED(session_destroy_scoped) Session *session = nullptr;
+    SCOPED(windows_destroy_scoped) Windows *windows = nullptr;
+    SCOPED(server_destroy_scoped) Server *server = nullptr;
     settings->sampling.session.pipeline.totals_only = true;
     TRY(cli_start_session(&settings->sampling, operands, status, &session));
     TRY(windows_create(session, &windows));
-    TRY(server_create(&listener, settings->no_auth ? NULL : &token, windows, &server));
+    TRY(server_create(&listener, settings->no_auth ? nullptr : &token, windows, &server));
     if (session_advice(session))
         cli_say("%s", session_advice(session));
     if (token.made_path)

@@ -6,13 +6,13 @@
 static Error *run(void *settings, char **operands, int *status) {
     pid_t pid;
     TRY(usage_error(status, parse_pid_operand(operands, &pid)));
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(settings, &finder));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     TRY(capture_stacks(pid, &(PipelineOptions){.finder = finder}, &profile));
     Screen screen = screen_of(stdout);
     thread_stacks_print(&screen, profile);
-    return NULL;
+    return nullptr;
 }
 
 const Command stack_command = {

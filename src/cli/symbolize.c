@@ -17,17 +17,17 @@ typedef struct {
 static const Option options[] = {
     {'e', "exe", "ELF", "the program or library that the addresses are in", parse_text,
      offsetof(Settings, path)},
-    {'a', "addresses", NULL, "print each address before its answer", parse_flag,
+    {'a', "addresses", nullptr, "print each address before its answer", parse_flag,
      offsetof(Settings, print_addresses)},
-    {'v', "verbose", NULL, "say at the end where the names came from", parse_flag,
+    {'v', "verbose", nullptr, "say at the end where the names came from", parse_flag,
      offsetof(Settings, verbose)},
-    {'f', "functions", NULL, "always on; accepted as addr2line's option", parse_flag,
+    {'f', "functions", nullptr, "always on; accepted as addr2line's option", parse_flag,
      offsetof(Settings, implied)},
-    {'i', "inlines", NULL, "always on; accepted as addr2line's option", parse_flag,
+    {'i', "inlines", nullptr, "always on; accepted as addr2line's option", parse_flag,
      offsetof(Settings, implied)},
-    {'C', "demangle", NULL, "always on; accepted as addr2line's option", parse_flag,
+    {'C', "demangle", nullptr, "always on; accepted as addr2line's option", parse_flag,
      offsetof(Settings, implied)},
-    {0},
+    {},
 };
 
 static Error *run(void *argument, char **operands, int *status) {
@@ -35,12 +35,12 @@ static Error *run(void *argument, char **operands, int *status) {
     if (!settings->path)
         return usage_error(status, error_new("name the program or library with -e"));
     TRY(usage_error(status, symbolize_check_words(operands)));
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(cli_create_finder(&settings->finding, &finder));
     // Debug links count from where the file really is.
-    SCOPED_FREE char *real_path = realpath(settings->path, NULL);
-    SCOPED(object_release_scoped) Object *object = NULL;
-    TRY(object_open(NULL, real_path ?: settings->path, &object));
+    SCOPED_FREE char *real_path = realpath(settings->path, nullptr);
+    SCOPED(object_release_scoped) Object *object = nullptr;
+    TRY(object_open(nullptr, real_path ?: settings->path, &object));
     if (object->type == ET_REL)
         return error_new("%s is not linked, so it has no addresses yet; give the program or "
                          "library that it went into",

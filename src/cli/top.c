@@ -8,7 +8,7 @@
 #include "cli/sampling.h"
 #include "top/held_output.h"
 
-#define SHORTEST_REFRESH (50 * MILLISECOND)
+constexpr uint64_t SHORTEST_REFRESH = 50 * MILLISECOND;
 
 typedef struct {
     TopOptions top;
@@ -20,19 +20,19 @@ static const Option options[] = {
      offsetof(TopOptions, refresh)},
     {0, "window", "SECONDS", "how far back it looks (5)", parse_duration,
      offsetof(TopOptions, window)},
-    {0, "hide-kernel", NULL, "count time in the kernel as the function that entered it", parse_flag,
-     offsetof(TopOptions, filter.hide_kernel)},
-    {0},
+    {0, "hide-kernel", nullptr, "count time in the kernel as the function that entered it",
+     parse_flag, offsetof(TopOptions, filter.hide_kernel)},
+    {},
 };
 
 static Error *run(void *context, char **operands, int *status) {
     Settings *settings = context;
     if (settings->top.refresh < SHORTEST_REFRESH)
         return usage_error(status, error_new("--refresh is at least 50ms"));
-    SCOPED(held_output_deinit) HeldOutput held = {0};
+    SCOPED(held_output_deinit) HeldOutput held = {};
     if (operands[0] && isatty(STDOUT_FILENO))
         TRY(held_output_begin(&held));
-    SCOPED(session_destroy_scoped) Session *session = NULL;
+    SCOPED(session_destroy_scoped) Session *session = nullptr;
     TRY(cli_start_session(&settings->sampling, operands, status, &session));
     held_output_end(&held);
 

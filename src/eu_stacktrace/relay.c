@@ -3,7 +3,7 @@
 #include "export/marks.h"
 
 // Far above the numbers that the capture's own writer hands out.
-#define FIRST_MARK (SYSPROF_JITMAP_MARK + 0x7fffff00)
+constexpr uint64_t FIRST_MARK = SYSPROF_JITMAP_MARK + 0x7fffff00;
 
 void relay_deinit(Relay *relay) {
     VECTOR_FREE(&relay->frame);

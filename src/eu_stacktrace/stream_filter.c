@@ -13,16 +13,16 @@ Error *stream_filter_init(StreamFilter *filter, LogLevel log_level) {
     if (filter->destination == DESTINATION_GMON) {
         // Never published: it only shows that files can be made there.
         SCOPED_FREE char *probe = memory_printf("%s/gmon.out", filter->path);
-        SCOPED(output_deinit) Output output = {0};
+        SCOPED(output_deinit) Output output = {};
         TRY(output_make_folder(filter->path));
         return output_open(&output, probe);
     }
     if (filter->destination == DESTINATION_NONE)
-        return NULL;
+        return nullptr;
     TRY(output_open(&filter->output, filter->path));
     if (isatty(fileno(filter->output.stream)))
         return error_new("a Sysprof capture is not text; name a file with -o, or use a pipe");
-    return NULL;
+    return nullptr;
 }
 
 void stream_filter_deinit(StreamFilter *filter) {
@@ -38,25 +38,25 @@ static Error *save_gmon(const StreamFilter *filter) {
 
 // A stream has its name from the start, and gets what there is before each wait for more.
 static Error *pass_on(StreamFilter *filter) {
-    return filter->output.stream ? output_finish(&filter->output) : NULL;
+    return filter->output.stream ? output_finish(&filter->output) : nullptr;
 }
 
 // Ctrl-C also reaches whatever writes the input, whose last frames should not be lost.
-static void on_interrupt(UNUSED int signal) {
+static void on_interrupt([[maybe_unused]] int signal) {
     static volatile sig_atomic_t count;
     static const char message[] = "spoor: reading the rest of the input; the third Ctrl-C quits\n";
     if (++count >= 3)
         _exit(1);
-    UNUSED ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
+    [[maybe_unused]] ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
 }
 
 void stream_filter_drain_on_interrupt(void) {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
-              NULL);
+              nullptr);
 }
 
 static Error *run_capture(StreamFilter *filter, Source *source) {
-    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = NULL;
+    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = nullptr;
     TRY(pipeline_create(&filter->pipeline, source, &pipeline));
     filter->tally.pipeline = pipeline;
     for (uint64_t next_flush = 0; !source->ended;) {
@@ -73,25 +73,25 @@ static Error *run_capture(StreamFilter *filter, Source *source) {
 
 Error *stream_filter_unwind_capture(StreamFilter *filter, Input *input) {
     SCOPED(relay_deinit) Relay relay = {filter->output.stream};
-    SCOPED(source_destroy_scoped) Source *source = NULL;
+    SCOPED(source_destroy_scoped) Source *source = nullptr;
     filter->tally.needs_profile = filter->destination == DESTINATION_GMON;
     filter->pipeline.totals_only = true;
     TRY(error_context(
-        sysprof_capture_follow(input, relay.out ? relay_frame : NULL, &relay, &source), "%s",
+        sysprof_capture_follow(input, relay.out ? relay_frame : nullptr, &relay, &source), "%s",
         input->name));
     if (relay.out)
         relay_header(&relay, sysprof_capture_reader(source));
     TRY(run_capture(filter, source));
-    return filter->destination == DESTINATION_GMON ? save_gmon(filter) : NULL;
+    return filter->destination == DESTINATION_GMON ? save_gmon(filter) : nullptr;
 }
 
 Error *stream_filter_copy_capture(StreamFilter *filter, Input *input, bool discards) {
-    SCOPED(sysprof_reader_deinit) SysprofReader reader = {0};
+    SCOPED(sysprof_reader_deinit) SysprofReader reader = {};
     TRY(error_context(sysprof_reader_init(&reader, input), "%s", input->name));
     FILE *out = filter->output.stream;
     if (out)
         fwrite(&reader.header, sizeof reader.header, 1, out);
-    out = discards ? NULL : out;
+    out = discards ? nullptr : out;
     for (;;) {
         if (!sysprof_reader_is_ready(&reader))
             TRY(pass_on(filter));
@@ -114,11 +114,11 @@ Error *stream_filter_copy_capture(StreamFilter *filter, Input *input, bool disca
 
 Error *stream_filter_session(StreamFilter *filter) {
     Session *session = filter->tally.session;
-    Error *error = NULL;
-    for (SessionStep step = {0}; !error && !step.ended && !step.signal;)
+    Error *error = nullptr;
+    for (SessionStep step = {}; !error && !step.ended && !step.signal;)
         error = session_step(session, UINT64_MAX, &step);
     TRY(error_first(error, session_finish(session, &filter->profile)));
     if (filter->destination == DESTINATION_SYSPROF)
-        TRY(export_sysprof(filter->profile, NULL, filter->output.stream));
+        TRY(export_sysprof(filter->profile, nullptr, filter->output.stream));
     return filter->destination == DESTINATION_GMON ? save_gmon(filter) : pass_on(filter);
 }

@@ -18,15 +18,15 @@ typedef struct {
 } StreamFilter;
 
 // Fill in the fields up to `pipeline` first. It finds out early if the output cannot be written.
-MUST_USE Error *stream_filter_init(StreamFilter *filter, LogLevel log_level);
+[[nodiscard]] Error *stream_filter_init(StreamFilter *filter, LogLevel log_level);
 void stream_filter_deinit(StreamFilter *filter);
 
 // From here on only the third Ctrl-C ends the program, with status 1.
 void stream_filter_drain_on_interrupt(void);
 
 // Each of these runs to the end of its input.
-MUST_USE Error *stream_filter_unwind_capture(StreamFilter *filter, Input *input);
+[[nodiscard]] Error *stream_filter_unwind_capture(StreamFilter *filter, Input *input);
 // Copies every byte, or if `discards` only the header.
-MUST_USE Error *stream_filter_copy_capture(StreamFilter *filter, Input *input, bool discards);
+[[nodiscard]] Error *stream_filter_copy_capture(StreamFilter *filter, Input *input, bool discards);
 // Of `tally.session`, whose events must go to `tally.sink`.
-MUST_USE Error *stream_filter_session(StreamFilter *filter);
+[[nodiscard]] Error *stream_filter_session(StreamFilter *filter);

@@ -100,7 +100,7 @@ static const Call *calls_of(const Profile *profile, uint32_t stack, size_t *dept
 }
 
 static uint32_t root_of(Writer *writer, const char *process) {
-    SCOPED_FREE char *name = *process ? memory_printf("[process %s]", process) : NULL;
+    SCOPED_FREE char *name = *process ? memory_printf("[process %s]", process) : nullptr;
     uint32_t id = strings_intern(&writer->root_names, name ? name : "[process]");
     uint32_t root = (uint32_t)marked_function_count(writer->profile) + id - 1;
     if (root == writer->entries.count)
@@ -130,7 +130,7 @@ static void enter(Writer *writer, uint32_t stack, uint64_t weight) {
     const Profile *profile = writer->profile;
     uint32_t caller = profile->stacks.items[stack].caller;
     size_t depth;
-    const Call *site = caller ? calls_of(profile, caller, &depth) : NULL;
+    const Call *site = caller ? calls_of(profile, caller, &depth) : nullptr;
     const Call *calls = calls_of(profile, stack, &depth);
     while (depth-- > 0) {
         if (site)
@@ -244,7 +244,8 @@ static void put_header(Writer *writer) {
             profile_total_weight(writer->profile));
 }
 
-Error *export_callgrind(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_callgrind(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                        FILE *out) {
     SCOPED(writer_deinit) Writer writer = {profile, out};
     add_entries(&writer);
     charge_stacks(&writer);
@@ -272,5 +273,5 @@ Error *export_callgrind(const Profile *profile, UNUSED const ExportOptions *opti
         fprintf(out, "%" PRIu32 " %" PRIu64 "\n", cost->line, cost->weight);
     }
     fprintf(out, "\ntotals: %" PRIu64 "\n", profile_total_weight(profile));
-    return NULL;
+    return nullptr;
 }

@@ -14,15 +14,16 @@
 
 #define HOME_FOLDER "spoor-pages"
 // A launcher ends at once and tells how it went. A browser that is still there has started.
-#define PATIENCE SECOND
+constexpr uint64_t PATIENCE = SECOND;
 
 const char *desktop_browser(void) {
     // Under sudo it would run as root on somebody else's desktop.
     if (geteuid() == 0 && environment_value("SUDO_UID"))
-        return NULL;
+        return nullptr;
     if (environment_value("BROWSER"))
         return environment_value("BROWSER");
-    return environment_value("DISPLAY") || environment_value("WAYLAND_DISPLAY") ? "xdg-open" : NULL;
+    return environment_value("DISPLAY") || environment_value("WAYLAND_DISPLAY") ? "xdg-open"
+                                                                                : nullptr;
 }
 
 // A snap has a /tmp of its own, and sees only those parts of the home folder that are not hidden.
@@ -38,18 +39,18 @@ Error *desktop_place_page(const char *path, bool to_be_opened, char **page) {
     SCOPED_FREE char *copy = memory_copy_string(strcmp(path, "-") == 0 ? "stdin.spoor" : path);
     const char *name = basename(copy);
     name = name[strspn(name, "./")] ? name : "profile";
-    SCOPED_FREE char *here = realpath(".", NULL);
+    SCOPED_FREE char *here = realpath(".", nullptr);
     SCOPED_FREE char *home =
-        environment_value("HOME") ? realpath(environment_value("HOME"), NULL) : NULL;
+        environment_value("HOME") ? realpath(environment_value("HOME"), nullptr) : nullptr;
     if (!to_be_opened || !home || access(home, W_OK) != 0 ||
         (here && sandbox_can_read(here, home))) {
         *page = memory_printf("%s.html", name);
-        return NULL;
+        return nullptr;
     }
     SCOPED_FREE char *folder = memory_printf("%s/" HOME_FOLDER, home);
     TRY(output_make_folder(folder));
     *page = memory_printf("%s/%s.html", folder, name);
-    return NULL;
+    return nullptr;
 }
 
 static int start_detached(char **words, pid_t *child) {
@@ -70,7 +71,7 @@ static int start_detached(char **words, pid_t *child) {
 Error *desktop_open(const char *command, const char *absolute_path) {
     // By custom $BROWSER is a list with colons, and "%s" in it stands for the page.
     SCOPED_FREE char *first = memory_printf("%.*s", (int)strcspn(command, ":"), command);
-    SCOPED_VECTOR StringVector words = {0};
+    SCOPED_VECTOR StringVector words = {};
     for (char *rest = first, *word; (word = strsep(&rest, " "));) {
         if (*word && !strstr(word, "%s"))
             VECTOR_PUSH(&words, word);
@@ -78,7 +79,7 @@ Error *desktop_open(const char *command, const char *absolute_path) {
     if (!words.count)
         return error_new("\"%s\" names no browser", command);
     VECTOR_PUSH(&words, absolute_path);
-    VECTOR_PUSH(&words, NULL);
+    VECTOR_PUSH(&words, nullptr);
     pid_t child;
     int code = start_detached((char **)words.items, &child);
     if (code)
@@ -87,6 +88,6 @@ Error *desktop_open(const char *command, const char *absolute_path) {
     struct timespec pause = timespec_of(10 * MILLISECOND);
     for (uint64_t end = clock_now() + PATIENCE;
          waitpid(child, &status, WNOHANG) == 0 && clock_now() < end;)
-        nanosleep(&pause, NULL);
-    return status ? error_new("%s could not open the page", words.items[0]) : NULL;
+        nanosleep(&pause, nullptr);
+    return status ? error_new("%s could not open the page", words.items[0]) : nullptr;
 }

@@ -16,7 +16,8 @@
 #include "export/sysprof.h"
 #include "profile/spoor_file.h"
 
-static Error *export_spoor(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+static Error *export_spoor(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                           FILE *out) {
     return spoor_file_write(profile, fileno(out));
 }
 
@@ -43,11 +44,11 @@ const ExportFormat *export_format_named(const char *name) {
         if (strcmp(format->name, name) == 0)
             return format;
     }
-    return NULL;
+    return nullptr;
 }
 
 const ExportFormat *export_format_of_path(const char *path) {
-    const ExportFormat *by_beginning = NULL;
+    const ExportFormat *by_beginning = nullptr;
     for (const ExportFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
         for (size_t index = 0; index < COUNT_OF(format->endings); index++) {
             if (format->endings[index] && text_ends_with(path, format->endings[index]))
@@ -62,8 +63,8 @@ const ExportFormat *export_format_of_path(const char *path) {
 Error *export_find_format(const char *name, const char *path, const ExportFormat **format) {
     *format = name ? export_format_named(name) : export_format_of_path(path);
     if (*format)
-        return NULL;
-    SCOPED_VECTOR Buffer known = {0};
+        return nullptr;
+    SCOPED_VECTOR Buffer known = {};
     for (size_t index = 0; index < COUNT_OF(formats); index++) {
         buffer_text(&known, index ? ", " : "");
         buffer_text(&known, formats[index].name);
@@ -81,7 +82,7 @@ Error *export_profile(const Profile *profile, const ExportFormat *format,
             return error_new("%s is a folder of files; name it with -o", format->name);
         return format->to_folder(profile, options, path);
     }
-    SCOPED(output_deinit) Output output = {0};
+    SCOPED(output_deinit) Output output = {};
     TRY(output_open(&output, path));
     if (format->binary && isatty(fileno(output.stream)))
         return error_new("%s is not text; name a file with -o, or use a pipe", format->name);

@@ -33,11 +33,12 @@ typedef struct {
     FolderExporter *to_folder;
 } ExportFormat;
 
-// These two give NULL if there is none.
+// These two give null if there is none.
 const ExportFormat *export_format_named(const char *name);
 const ExportFormat *export_format_of_path(const char *path);
-// By `name`, or if that is NULL by the ending of `path`.
-MUST_USE Error *export_find_format(const char *name, const char *path, const ExportFormat **format);
+// By `name`, or if that is null by the ending of `path`.
+[[nodiscard]] Error *export_find_format(const char *name, const char *path,
+                                        const ExportFormat **format);
 // `path` appears only once it is complete; "-" is standard output.
-MUST_USE Error *export_profile(const Profile *profile, const ExportFormat *format,
-                               const ExportOptions *options, const char *path);
+[[nodiscard]] Error *export_profile(const Profile *profile, const ExportFormat *format,
+                                    const ExportOptions *options, const char *path);

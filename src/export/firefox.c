@@ -144,7 +144,7 @@ static const char *location_of(Writer *writer, uint32_t function) {
     // What begins with 0x would be taken for an address to look up.
     SCOPED_FREE char *location =
         memory_printf("%s%s (in %s)", strncmp(name, "0x", 2) == 0 ? " " : "", name, library);
-    SCOPED_VECTOR Buffer quoted = {0};
+    SCOPED_VECTOR Buffer quoted = {};
     json_append_string(&quoted,
                        function < writer->profile->names.functions.count ? location : name);
     *id = strings_intern(&writer->locations, buffer_as_string(&quoted));
@@ -197,7 +197,8 @@ static void put_thread(Writer *writer) {
     buffer_u8(json, '}');
 }
 
-Error *export_firefox(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_firefox(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                      FILE *out) {
     SCOPED(writer_deinit) Writer writer = {profile, out, .pids = distinct_pids(profile)};
     paths_init(&writer.paths, profile);
     thread_samples_init(&writer.threads, profile);
@@ -224,5 +225,5 @@ Error *export_firefox(const Profile *profile, UNUSED const ExportOptions *option
     }
     buffer_text(json, "]}\n");
     fwrite(json->items, 1, json->count, out);
-    return NULL;
+    return nullptr;
 }

@@ -20,7 +20,7 @@ FrameKind frame_kind(const Profile *profile, CallLabel label) {
 char *frame_short_name(const char *name, FrameKind kind) {
     if (kind == KIND_PROCESS)
         return memory_copy_string(name);
-    Buffer simple = {0};
+    Buffer simple = {};
     function_name_simplify(&simple, name, "<…>");
     return buffer_as_string(&simple);
 }

@@ -139,12 +139,13 @@ static void print_lines(Folder *folder, FILE *out) {
     }
 }
 
-Error *export_folded(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_folded(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                     FILE *out) {
     SCOPED(folder_deinit) Folder folder = {.profile = profile};
     paths_init(&folder.paths, profile);
     folder.word_of_function = NEW_ARRAY(uint32_t, profile->names.functions.count);
     VECTOR_EXTEND_TO(&folder.lines, 1);
     add_samples(&folder);
     print_lines(&folder, out);
-    return NULL;
+    return nullptr;
 }

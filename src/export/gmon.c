@@ -44,7 +44,7 @@ static int compare_hits(const void *left, const void *right) {
 // By module: its Hit.binary, or 0 if it is no file.
 static uint32_t *find_binaries(const Profile *profile) {
     uint32_t *binaries = NEW_ARRAY(uint32_t, profile->modules.count);
-    SCOPED(map_deinit) Map first = {0};
+    SCOPED(map_deinit) Map first = {};
     for (uint32_t id = 1; id < profile->modules.count; id++) {
         const BuildId *build = &profile->modules.items[id].build_id;
         if (profile->modules.items[id].kind != MODULE_FILE)
@@ -69,7 +69,7 @@ static void collect(const Profile *profile, Hits *hits) {
     SCOPED_FREE uint32_t *binaries = find_binaries(profile);
     SCOPED_FREE uint64_t *own = NEW_ARRAY(uint64_t, profile->stacks.count);
     SCOPED_FREE uint64_t *below = NEW_ARRAY(uint64_t, profile->stacks.count);
-    SCOPED(map_deinit) Map index = {0};
+    SCOPED(map_deinit) Map index = {};
     VECTOR_FOR_EACH(sample, &profile->samples)
         own[sample->stack] += sample->weight;
     for (size_t stack = profile->stacks.count - 1; stack; stack--) {
@@ -132,7 +132,7 @@ static bool share_record(const Hit *a, const Hit *b) {
 static void put_records(Writer *writer, Hit *first, Hit *end) {
     for (Hit *hit = first; hit < end; hit++)
         hit->weight = profile_intervals(writer->profile, hit->weight, &writer->carry);
-    Hit nothing = {0};
+    Hit nothing = {};
     if (first->is_arc) // gprof wants a histogram, if only an empty one
         put_histogram(writer, &nothing, &nothing + 1);
     while (first < end && !first->is_arc) {
@@ -153,7 +153,7 @@ static void put_records(Writer *writer, Hit *first, Hit *end) {
 
 static Error *save(const Writer *writer, const char *stem, const char *ending, Bytes contents) {
     SCOPED_FREE char *path = memory_printf("%s.%s", stem, ending);
-    SCOPED(output_deinit) Output output = {0};
+    SCOPED(output_deinit) Output output = {};
     TRY(output_open(&output, path));
     fwrite(contents.data, 1, contents.size, output.stream);
     if (writer->options->keep_old && fflush(output.stream) == 0)
@@ -164,7 +164,8 @@ static Error *save(const Writer *writer, const char *stem, const char *ending, B
 static Error *save_description(const Writer *writer, const char *stem, const Module *module,
                                const Object *binary) {
     SCOPED(object_release_scoped)
-    Object *debug = binary ? finder_find_debug_file(writer->options->finder, binary, false) : NULL;
+    Object *debug =
+        binary ? finder_find_debug_file(writer->options->finder, binary, false) : nullptr;
     json_object *description = json_new_record();
     json_put_text(description, "buildid", build_id_text(&module->build_id).text);
     json_put_text(description, "mainfile", module->path);
@@ -181,22 +182,23 @@ static Error *save_description(const Writer *writer, const char *stem, const Mod
 // The link leads only to a binary that was found, and is the right build.
 static Error *save_link(const Writer *writer, const char *stem, const Object *binary) {
     SCOPED_FREE char *path = memory_printf("%s.exe", stem);
-    SCOPED_FREE char *target = binary ? finder_path_of(writer->options->finder, binary) : NULL;
+    SCOPED_FREE char *target = binary ? finder_path_of(writer->options->finder, binary) : nullptr;
     if (target && ((unlink(path) != 0 && errno != ENOENT) || symlink(target, path) != 0))
         return error_system(errno, "cannot make the link %s", path);
-    return NULL;
+    return nullptr;
 }
 
 static Error *save_binary(Writer *writer, Hit *first, Hit *end) {
     const Module *module = &writer->profile->modules.items[first->binary];
-    SCOPED(object_release_scoped) Object *binary = NULL;
+    SCOPED(object_release_scoped) Object *binary = nullptr;
     error_free(
         finder_find_binary(writer->options->finder, module->path, &module->build_id, &binary));
     bool is_64_bit = binary ? binary->is_64_bit : writer->profile->recording.arch != ARCH_I386;
     writer->word_size = is_64_bit ? 8 : 4;
     writer->bytes.count = 0;
-    buffer_append(&writer->bytes, &(struct gmon_hdr){GMON_MAGIC, {GMON_VERSION}},
-                  sizeof(struct gmon_hdr));
+    struct gmon_hdr header = {.version = {GMON_VERSION}};
+    memcpy(header.cookie, GMON_MAGIC, sizeof header.cookie);
+    buffer_append(&writer->bytes, &header, sizeof header);
     for (Hit *hit = first; module->by_offset && binary && hit < end; hit++) {
         uint64_t unit = hit->is_arc ? 1 : BUCKET_WIDTH;
         hit->address = object_address_at_offset(binary, hit->address * unit) / unit;
@@ -217,14 +219,14 @@ static Error *save_binary(Writer *writer, Hit *first, Hit *end) {
 Error *export_gmon(const Profile *profile, const ExportOptions *options, const char *folder) {
     if (profile_total_weight(profile) / profile->recording.interval > UINT32_MAX)
         return error_new("gmon files cannot count over 2^32 samples; export a part of the profile");
-    SCOPED_VECTOR Hits hits = {0};
+    SCOPED_VECTOR Hits hits = {};
     collect(profile, &hits);
     if (!hits.count && profile->samples.count && !profile->mappings.count)
         return error_new("gmon files hold addresses in binaries, and this profile has none; "
                          "callgrind and pprof take names alone");
     TRY(output_make_folder(folder));
     Writer writer = {profile, options, folder, .carry = profile->recording.interval / 2};
-    Error *error = NULL;
+    Error *error = nullptr;
     for (size_t first = 0, end = 0; first < hits.count && !error; first = end) {
         while (end < hits.count && hits.items[end].binary == hits.items[first].binary)
             end++;

@@ -11,11 +11,9 @@
 #define PAYLOAD_MARK "@profile@"
 
 // The build joins viewer/ into the file VIEWER_PAGE.
-__asm__(".pushsection .rodata.viewer_page, \"a\"\n"
-        "viewer_page: .incbin \"" VIEWER_PAGE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char viewer_page[] __attribute__((visibility("hidden")));
+static const unsigned char viewer_page[] = {
+#embed VIEWER_PAGE suffix(, 0)
+};
 
 // For text that is clean already, and keeps its line ends.
 static void put_lines(json_object *record, const char *key, const char *lines) {
@@ -23,7 +21,7 @@ static void put_lines(json_object *record, const char *key, const char *lines) {
 }
 
 static void put_details(json_object *record, const Profile *profile) {
-    SCOPED_FREE char *text = NULL;
+    SCOPED_FREE char *text = nullptr;
     size_t size;
     Screen screen = screen_of(memory_checked(open_memstream(&text, &size)));
     screen.colour = false;
@@ -55,7 +53,7 @@ static json_object *put_recording(json_object *recordings, const Profile *profil
 }
 
 static void put_source(json_object *sources, uint32_t id, const SourceText *text) {
-    SCOPED_VECTOR Buffer joined = {0};
+    SCOPED_VECTOR Buffer joined = {};
     for (size_t line = 0; line < text->lines.count; line++) {
         buffer_text(&joined, line ? "\n" : "");
         buffer_text(&joined, text->lines.items[line]);
@@ -68,12 +66,12 @@ static void put_source(json_object *sources, uint32_t id, const SourceText *text
 
 static Error *put_sources(Payload *payload, const Profile *profile, const ExportOptions *options,
                           const U32Vector *files) {
-    SCOPED(source_files_destroy_scoped) SourceFiles *reader = NULL;
+    SCOPED(source_files_destroy_scoped) SourceFiles *reader = nullptr;
     TRY(source_files_create(profile, options->finder, &options->source.maps, &reader));
     json_object *sources = json_put_list(payload->header, "sources");
-    SCOPED(error_free_scoped) Error *first_failure = NULL;
+    SCOPED(error_free_scoped) Error *first_failure = nullptr;
     VECTOR_FOR_EACH(file, files) {
-        SCOPED(source_text_deinit) SourceText text = {0};
+        SCOPED(source_text_deinit) SourceText text = {};
         Error *failure = source_files_read(reader, *file, &text);
         if (!failure) {
             put_source(sources, payload_text(payload, names_text(&profile->names, *file)), &text);
@@ -87,22 +85,23 @@ static Error *put_sources(Payload *payload, const Profile *profile, const Export
                      error_message(first_failure));
     else if (!files->count)
         options->say("no source to embed, as the profile has no line numbers; build with -g");
-    return NULL;
+    return nullptr;
 }
 
 static Error *write_page(Payload *payload, FILE *out) {
-    const char *mark = strstr(viewer_page, PAYLOAD_MARK);
-    fwrite(viewer_page, 1, (size_t)(mark - viewer_page), out);
+    const char *page = (const char *)viewer_page;
+    const char *mark = strstr(page, PAYLOAD_MARK);
+    fwrite(page, 1, (size_t)(mark - page), out);
     TRY(payload_write(payload, out));
     fputs(mark + strlen(PAYLOAD_MARK), out);
-    return NULL;
+    return nullptr;
 }
 
 Error *export_html(const Profile *profile, const ExportOptions *options, FILE *out) {
     SCOPED(payload_deinit) Payload payload;
     payload_init(&payload);
     put_recording(json_put_list(payload.header, "recordings"), profile);
-    SCOPED_VECTOR U32Vector files = {0};
+    SCOPED_VECTOR U32Vector files = {};
     page_put_profile(&payload, profile, &files);
     if (options->source.wanted)
         TRY(put_sources(&payload, profile, options, &files));
@@ -131,7 +130,7 @@ Error *export_html_comparison(const Diff *diff, const char *path) {
                                json_object_new_double(side == DIFF_NEW ? diff->scale : 1));
     }
     page_put_comparison(&payload, diff);
-    SCOPED(output_deinit) Output output = {0};
+    SCOPED(output_deinit) Output output = {};
     TRY(output_open(&output, path));
     TRY(write_page(&payload, output.stream));
     return output_finish(&output);

@@ -4,7 +4,7 @@
 #include "export/export.h"
 #include "report/diff.h"
 
-MUST_USE StreamExporter export_html;
+[[nodiscard]] StreamExporter export_html;
 
 // The differential flame graph and tables.
-MUST_USE Error *export_html_comparison(const Diff *diff, const char *path);
+[[nodiscard]] Error *export_html_comparison(const Diff *diff, const char *path);

@@ -1,8 +1,8 @@
 #include "export/layout.h"
 
 // Regions that collide move to between LAYOUT_FREE_END and here.
-#define MOVED_END UINT64_C(0x200000000000)
-#define MOVED_ALIGNMENT (2 * MIB)
+constexpr uint64_t MOVED_END = 0x200000000000;
+constexpr size_t MOVED_ALIGNMENT = 2 * MIB;
 
 // Orders by module, then by link-time address.
 static __uint128_t key_of(uint32_t module, uint64_t address) {
@@ -35,7 +35,7 @@ static void find_parts(const Profile *profile, Parts *parts) {
     VECTOR_SORT(parts, compare_parts);
     size_t kept = 0;
     VECTOR_FOR_EACH(part, parts) {
-        Part *last = kept ? &parts->items[kept - 1] : NULL;
+        Part *last = kept ? &parts->items[kept - 1] : nullptr;
         if (last && last->mapping->module == part->mapping->module &&
             part->key < last->key + last->size)
             last->size = MAX(last->size, (uint64_t)(part->key - last->key) + part->size);
@@ -52,7 +52,7 @@ static int compare_starts(const void *left, const void *right) {
 }
 
 static void separate(Layout *layout) {
-    SCOPED_VECTOR VECTOR(LayoutRegion *) sorted = {0};
+    SCOPED_VECTOR VECTOR(LayoutRegion *) sorted = {};
     VECTOR_FOR_EACH(region, &layout->regions) {
         if (region->is_mapped)
             VECTOR_PUSH(&sorted, region);
@@ -78,7 +78,7 @@ static void separate(Layout *layout) {
 static uint32_t mapped_region(Layout *layout, const Parts *parts, const Frame *frame) {
     __uint128_t wanted = key_of(frame->module, frame->address);
     size_t before = COUNT_AT_MOST(parts->items, parts->count, key, wanted);
-    Part *part = before ? &parts->items[before - 1] : NULL;
+    Part *part = before ? &parts->items[before - 1] : nullptr;
     if (!part || part->mapping->module != frame->module || wanted - part->key >= part->size)
         return 0;
     const Mapping *mapping = part->mapping;
@@ -93,7 +93,7 @@ static uint32_t mapped_region(Layout *layout, const Parts *parts, const Frame *f
 void layout_init(Layout *layout, const Profile *profile) {
     *layout = (Layout){.region_of_frame = NEW_ARRAY(uint32_t, profile->frames.count)};
     VECTOR_EXTEND_TO(&layout->regions, 1);
-    SCOPED_VECTOR Parts parts = {0};
+    SCOPED_VECTOR Parts parts = {};
     find_parts(profile, &parts);
     SCOPED_FREE uint32_t *span_of_module = NEW_ARRAY(uint32_t, profile->modules.count);
     for (size_t id = 1; id < profile->frames.count; id++) {

@@ -6,8 +6,8 @@
 #include "profile/profile.h"
 
 // Addresses from here up to LAYOUT_FREE_END belong to no binary.
-#define LAYOUT_FREE_START UINT64_C(0x100000000000)
-#define LAYOUT_FREE_END UINT64_C(0x110000000000)
+constexpr uint64_t LAYOUT_FREE_START = 0x100000000000;
+constexpr uint64_t LAYOUT_FREE_END = 0x110000000000;
 
 typedef struct {
     uint32_t module;

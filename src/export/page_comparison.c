@@ -47,7 +47,7 @@ static void add_side(PageTree *tree, const Diff *diff, DiffSide side, const Call
 void page_put_comparison(Payload *payload, const Diff *diff) {
     SCOPED(page_tree_deinit) PageTree tree;
     page_tree_init(&tree, payload);
-    SCOPED_VECTOR Shares shares = {0};
+    SCOPED_VECTOR Shares shares = {};
     CallTree calls[DIFF_SIDES];
     for (DiffSide side = 0; side < DIFF_SIDES; side++)
         call_tree_init(&calls[side], diff->profiles[side], RECURSION_KEPT);

@@ -8,7 +8,7 @@
 enum { COMPRESSION_LEVEL = 3 };
 
 // A browser's longest string is about twice this, and base64 adds a third.
-#define MOST_PACKED (256 * MIB)
+constexpr size_t MOST_PACKED = 256 * MIB;
 
 void payload_init(Payload *payload) {
     *payload = (Payload){.header = json_new_record()};
@@ -39,9 +39,9 @@ static void join(Payload *payload, Buffer *joined) {
 }
 
 Error *payload_write(Payload *payload, FILE *out) {
-    SCOPED_VECTOR Buffer joined = {0};
+    SCOPED_VECTOR Buffer joined = {};
     join(payload, &joined);
-    size_t room = MIN(MOST_PACKED, libdeflate_zlib_compress_bound(NULL, joined.count));
+    size_t room = MIN(MOST_PACKED, libdeflate_zlib_compress_bound(nullptr, joined.count));
     SCOPED_FREE uint8_t *packed = memory_allocate(room, 1);
     struct libdeflate_compressor *compressor =
         memory_checked(libdeflate_alloc_compressor(COMPRESSION_LEVEL));
@@ -54,5 +54,5 @@ Error *payload_write(Payload *payload, FILE *out) {
     SCOPED_FREE char *base64 = memory_allocate(room, 1);
     b64_ntop(packed, size, base64, room);
     fputs(base64, out);
-    return NULL;
+    return nullptr;
 }

@@ -36,4 +36,4 @@ static inline uint32_t payload_text(Payload *payload, const char *text) {
     return strings_intern(&payload->text, text);
 }
 
-MUST_USE Error *payload_write(Payload *payload, FILE *out);
+[[nodiscard]] Error *payload_write(Payload *payload, FILE *out);

@@ -30,7 +30,7 @@ static uint32_t function_for(Packer *packer, CallLabel label) {
 static void find_leaves(Packer *packer) {
     const Profile *profile = packer->profile;
     SCOPED_FREE uint32_t *node_of_sample = NEW_ARRAY(uint32_t, profile->samples.count);
-    SCOPED(call_tree_deinit) CallTree calls = {0};
+    SCOPED(call_tree_deinit) CallTree calls = {};
     call_tree_init_placing(&calls, profile, RECURSION_KEPT, node_of_sample);
     SCOPED_FREE uint32_t *page_node = NEW_ARRAY(uint32_t, calls.nodes.count);
     for (uint32_t node = 0; (node = call_tree_next(&calls, node));) {
@@ -38,7 +38,7 @@ static void find_leaves(Packer *packer) {
         page_node[node] = page_tree_child(&packer->tree, page_node[call->parent],
                                           function_for(packer, call->label), call->inlined);
     }
-    SCOPED(map_deinit) Map index = {0};
+    SCOPED(map_deinit) Map index = {};
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         Leaf leaf = {page_node[node_of_sample[sample]], profile->samples.items[sample].stack};
         uint64_t *id = map_at(&index, pair_key(leaf.node, leaf.stack));
@@ -58,7 +58,7 @@ static void put_threads(Packer *packer) {
     SCOPED_FREE uint32_t *count_of = NEW_ARRAY(uint32_t, profile->threads.count);
     VECTOR_FOR_EACH(sample, &profile->samples)
         count_of[sample->thread]++;
-    SCOPED_VECTOR U64Vector threads = {0};
+    SCOPED_VECTOR U64Vector threads = {};
     for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
         if (count_of[thread])
             VECTOR_PUSH(&threads, pair_key(profile->threads.items[thread].process, thread));
@@ -66,7 +66,7 @@ static void put_threads(Packer *packer) {
     VECTOR_SORT(&threads, compare_u64);
 
     json_object *processes = json_put_list(packer->payload->header, "processes");
-    json_object *siblings = NULL;
+    json_object *siblings = nullptr;
     SCOPED_FREE uint32_t *next_of = NEW_ARRAY(uint32_t, profile->threads.count);
     for (uint32_t index = 0, placed = 0; index < threads.count; index++) {
         uint32_t id = (uint32_t)threads.items[index];
@@ -120,7 +120,7 @@ static void put_sites(Packer *packer, U32Vector *files) {
         for (uint32_t stack = leaf->stack; !is_used[stack]; stack = stacks[stack].caller)
             is_used[stack] = true;
     }
-    SCOPED_VECTOR VECTOR(Site) sites = {0};
+    SCOPED_VECTOR VECTOR(Site) sites = {};
     VECTOR_EXTEND_TO(&sites, 1);
     SCOPED_FREE uint32_t *site_of = NEW_ARRAY(uint32_t, profile->stacks.count);
     SCOPED_FREE uint32_t *text_of = NEW_ARRAY(uint32_t, strings_count(&profile->names.text));

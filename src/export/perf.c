@@ -15,7 +15,7 @@
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 
-#define KERNEL_LABELS UINT64_C(0xffff100000000000)
+constexpr uint64_t KERNEL_LABELS = 0xffff100000000000;
 #define KERNEL_ANCHOR "_text"
 
 enum { LABEL_SIZE = 16, NAME_LIMIT = 1024, CHAIN_LIMIT = 8000, SAMPLES_PER_ROUND = 16384 };
@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     const Profile *profile;
-    FILE *out; // NULL while the records are only measured
+    FILE *out; // null while the records are only measured
     uint64_t size;
     Buffer records;
     Layout layout;
@@ -75,13 +75,13 @@ static Spot label_of(const Writer *writer, uint32_t function) {
 static bool is_in_running_kernel(Writer *writer, Kallsyms *list, uint64_t address,
                                  const char *name) {
     if (!list->text.items) {
-        SCOPED_VECTOR Buffer text = {0};
+        SCOPED_VECTOR Buffer text = {};
         error_free(file_read_all("/proc/kallsyms", 512 * MIB, &text));
         buffer_as_string(&text);
         kallsyms_parse(list, &text);
         writer->kernel_start = kallsyms_address_of(list, KERNEL_ANCHOR);
     }
-    SCOPED(arena_deinit) Arena texts = {0};
+    SCOPED(arena_deinit) Arena texts = {};
     KernelSymbol symbol;
     return writer->kernel_start && kallsyms_find(list, address, &symbol) &&
            symbol.part == KERNEL_CORE && strcmp(demangle(&texts, symbol.name), name) == 0;
@@ -89,7 +89,7 @@ static bool is_in_running_kernel(Writer *writer, Kallsyms *list, uint64_t addres
 
 static void find_spots(Writer *writer) {
     const Profile *profile = writer->profile;
-    SCOPED(kallsyms_deinit) Kallsyms kallsyms = {0};
+    SCOPED(kallsyms_deinit) Kallsyms kallsyms = {};
     writer->spots = NEW_ARRAY(Spot, profile->frames.count + MARK_COUNT);
     for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
         size_t depth;
@@ -304,7 +304,7 @@ static void put_features(Writer *writer, uint64_t offset, const struct perf_even
         recording->host, recording->kernel_release,
         arch_info(recording->arch ? recording->arch : ARCH_HOST)->name,
         recording->wall ? "wall-clock" : recording->event};
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     for (size_t index = 0; index < COUNT_OF(features); index++) {
         size_t start = contents.count;
         if (features[index] == PERF_FEATURE_EVENT_DESC) {
@@ -323,7 +323,8 @@ static void put_features(Writer *writer, uint64_t offset, const struct perf_even
 }
 
 // The header has the size of the records, and `out` may be a pipe, so they are made twice.
-Error *export_perf(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_perf(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                   FILE *out) {
     SCOPED(writer_deinit)
     Writer writer = {profile, .order = samples_in_time_order(profile),
                      .spare_pids = distinct_pids(profile)};
@@ -347,5 +348,5 @@ Error *export_perf(const Profile *profile, UNUSED const ExportOptions *options, 
     buffer_append(&writer.records, &event_ids, sizeof event_ids);
     put_records(&writer);
     put_features(&writer, header.data.offset + header.data.size, &attr);
-    return NULL;
+    return nullptr;
 }

@@ -8,7 +8,7 @@
 
 // Messages that follow each other merge, and so do gzip members, so both are written in pieces.
 // Some readers stop after one member; all but the largest profiles are one.
-#define MEMBER_SIZE (64 * MIB)
+constexpr size_t MEMBER_SIZE = 64 * MIB;
 
 enum { CONTAINER_ID_LENGTH = 64, LABEL_LIMIT = 7 };
 
@@ -60,7 +60,7 @@ static void put(Writer *writer, Pprof__Profile part) {
 }
 
 #define PUT_ONE(writer, field, item)                                                               \
-    put(writer, (Pprof__Profile){.n_##field = 1, .field = (__typeof__(item)[]){item}})
+    put(writer, (Pprof__Profile){.n_##field = 1, .field = (typeof(item)[]){item}})
 
 // The index of a string, which is written if it is new. Protobuf strings must be UTF-8.
 static int64_t text(Writer *writer, const char *raw) {
@@ -135,7 +135,7 @@ static void put_mappings(Writer *writer) {
 static uint64_t function_id(Writer *writer, const Call *call) {
     const Names *names = &writer->profile->names;
     Function own = call->function < names->functions.count ? names->functions.items[call->function]
-                                                           : (Function){0};
+                                                           : (Function){};
     uint32_t file = call->file ? call->file : own.file;
     uint64_t *id = map_at(&writer->function_ids, pair_key(call->function, file));
     if (*id)
@@ -179,7 +179,7 @@ static void put_locations(Writer *writer) {
         const Call *calls = profile_calls(profile, frame, &depth);
         put_location(writer, frame, calls, depth);
     }
-    bool used[MARK_COUNT] = {0};
+    bool used[MARK_COUNT] = {};
     VECTOR_FOR_EACH(sample, &profile->samples)
         used[mark_of(sample)] = true;
     for (Mark mark = MARK_NONE + 1; mark < MARK_COUNT; mark++) {
@@ -258,9 +258,9 @@ static void put_sample(Writer *writer, const Sample *total, uint64_t intervals) 
 
 static void put_samples(Writer *writer) {
     const Profile *profile = writer->profile;
-    SCOPED_VECTOR VECTOR(Sample) totals = {0};
+    SCOPED_VECTOR VECTOR(Sample) totals = {};
     VECTOR_RESERVE(&totals, profile->threads.count);
-    SCOPED(map_deinit) Map index = {0};
+    SCOPED(map_deinit) Map index = {};
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint32_t kind =
             (sample->thread * STATE_COUNT + sample->state) * MARK_COUNT + mark_of(sample);
@@ -276,7 +276,8 @@ static void put_samples(Writer *writer) {
         put_sample(writer, total, profile_intervals(profile, total->weight, &carry));
 }
 
-Error *export_pprof(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_pprof(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                    FILE *out) {
     SCOPED(writer_deinit) Writer writer = {profile, out};
     layout_init(&writer.layout, profile);
     put_description(&writer);
@@ -284,5 +285,5 @@ Error *export_pprof(const Profile *profile, UNUSED const ExportOptions *options,
     put_locations(&writer);
     put_samples(&writer);
     flush(&writer);
-    return NULL;
+    return nullptr;
 }

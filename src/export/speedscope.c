@@ -88,7 +88,7 @@ static void put_frame(Writer *writer, uint32_t id) {
     json_separate(json);
     buffer_text(json, "\n{\"name\":");
     json_append_string(json, marked_function_name(writer->profile, id));
-    Function function = id < names->functions.count ? names->functions.items[id] : (Function){0};
+    Function function = id < names->functions.count ? names->functions.items[id] : (Function){};
     const char *file = function.file ? names_text(names, function.file)
                                      : writer->profile->modules.items[function.module].path;
     if (*file) {
@@ -103,7 +103,8 @@ static void put_frame(Writer *writer, uint32_t id) {
     json_drain(json, writer->out);
 }
 
-Error *export_speedscope(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_speedscope(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                         FILE *out) {
     SCOPED(writer_deinit) Writer writer = {profile, out};
     paths_init(&writer.paths, profile);
     thread_samples_init(&writer.threads, profile);
@@ -131,5 +132,5 @@ Error *export_speedscope(const Profile *profile, UNUSED const ExportOptions *opt
         put_frame(&writer, *function);
     buffer_text(json, "]}}\n");
     fwrite(json->items, 1, json->count, out);
-    return NULL;
+    return nullptr;
 }

@@ -18,9 +18,9 @@ enum {
     SHORTEST_LABEL = 3,
 };
 
-#define THINNEST_BOX 0.5
-#define THINNEST_TIP 6    // thinner boxes do not make the picture taller
-#define COLUMN_WIDTH 6.65 // of the labels' monospaced font
+constexpr double THINNEST_BOX = 0.5;
+constexpr double THINNEST_TIP = 6;    // thinner boxes do not make the picture taller
+constexpr double COLUMN_WIDTH = 6.65; // of the labels' monospaced font
 
 // The viewer's light colours.
 static const struct {
@@ -31,7 +31,7 @@ static const struct {
     [KIND_LIBRARY] = {166, 38, 71, "Library"},
     [KIND_KERNEL] = {276, 55, 81, "Kernel"},
     [KIND_JIT] = {54, 78, 68, "JIT"},
-    [KIND_PROCESS] = {220, 14, 86, NULL},
+    [KIND_PROCESS] = {220, 14, 86, nullptr},
     [KIND_CUT] = {355, 88, 75, "Cut stack"},
     [KIND_BLOCKED] = {214, 80, 80, "Mostly blocked"},
 };
@@ -163,7 +163,8 @@ static void write_legend(FILE *out, const Layout *layout, size_t baseline) {
             layout->is_too_deep ? "the deepest calls are not drawn · " : "");
 }
 
-Error *export_svg(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_svg(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                  FILE *out) {
     SCOPED(call_tree_deinit) CallTree tree;
     call_tree_init(&tree, profile, RECURSION_FOLDED);
     Layout layout = {.rows = 1};
@@ -197,5 +198,5 @@ Error *export_svg(const Profile *profile, UNUSED const ExportOptions *options, F
     write_legend(out, &layout, height - MARGIN);
     fputs("</svg>\n", out);
     VECTOR_FREE(&layout.boxes);
-    return NULL;
+    return nullptr;
 }

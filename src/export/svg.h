@@ -3,4 +3,4 @@
 
 #include "export/export.h"
 
-MUST_USE StreamExporter export_svg;
+[[nodiscard]] StreamExporter export_svg;

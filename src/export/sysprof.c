@@ -10,8 +10,8 @@
 #include "export/timeline.h"
 #include "format/sysprof.h"
 
-#define USER_BASE UINT64_C(0x10000)
-#define KERNEL_BASE UINT64_C(0xffff800000000000)
+constexpr uint64_t USER_BASE = 0x10000;
+constexpr uint64_t KERNEL_BASE = 0xffff800000000000;
 
 // A frame lies inside its function's slot, so it is found whether or not a reader steps back from
 // a return address, or counts a symbol's end as part of it.
@@ -117,9 +117,9 @@ static uint32_t offset_of(Buffer *file, Map *offsets, const char *text) {
 
 static void put_symbols(Writer *writer) {
     const Profile *profile = writer->profile;
-    SCOPED_VECTOR VECTOR(SysprofSymbol) symbols = {0};
-    SCOPED_VECTOR Buffer file = {0};
-    SCOPED(map_deinit) Map offsets = {0};
+    SCOPED_VECTOR VECTOR(SysprofSymbol) symbols = {};
+    SCOPED_VECTOR Buffer file = {};
+    SCOPED(map_deinit) Map offsets = {};
     VECTOR_EXTEND_TO(&file, (writer->needed.count + 1) * sizeof(SysprofSymbol));
     MAP_FOR_EACH(need, &writer->needed) {
         uint32_t function = (uint32_t)need->key;
@@ -137,7 +137,8 @@ static void put_symbols(Writer *writer) {
     sysprof_append_file(&writer->frames, frame, SYSPROF_SYMBOLS_PATH, buffer_bytes(&file));
 }
 
-Error *export_sysprof(const Profile *profile, UNUSED const ExportOptions *options, FILE *out) {
+Error *export_sysprof(const Profile *profile, [[maybe_unused]] const ExportOptions *options,
+                      FILE *out) {
     SCOPED(writer_deinit) Writer writer = {profile, out, .pids = distinct_pids(profile)};
     paths_init(&writer.paths, profile);
     ticker_init(&writer.ticker, profile);
@@ -154,5 +155,5 @@ Error *export_sysprof(const Profile *profile, UNUSED const ExportOptions *option
         put_sample(&writer, sample);
     put_symbols(&writer);
     flush(&writer);
-    return NULL;
+    return nullptr;
 }

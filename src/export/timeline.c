@@ -41,7 +41,7 @@ uint32_t *samples_in_time_order(const Profile *profile) {
 
 int32_t *distinct_pids(const Profile *profile) {
     int32_t *pids = NEW_ARRAY(int32_t, profile->processes.count);
-    SCOPED(map_deinit) Map taken = {0};
+    SCOPED(map_deinit) Map taken = {};
     for (size_t row = profile->processes.count; row-- > 0;) {
         int32_t pid = profile->processes.items[row].pid;
         bool is_free = pid > 0 && pid < PID_LIMIT && ++*map_at(&taken, pid) == 1;

@@ -55,5 +55,5 @@ Error *gzip_decompress(Bytes packed, size_t limit, Buffer *out) {
             room *= 4;
         }
     }
-    return NULL;
+    return nullptr;
 }

@@ -8,4 +8,4 @@ bool gzip_recognize(Bytes start);
 void gzip_compress(Bytes plain, Buffer *out);
 // Fills an empty `out` with every member, and refuses more than `limit` bytes with EFBIG. After a
 // failure, `out` has the members that were whole.
-MUST_USE Error *gzip_decompress(Bytes packed, size_t limit, Buffer *out);
+[[nodiscard]] Error *gzip_decompress(Bytes packed, size_t limit, Buffer *out);

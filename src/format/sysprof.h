@@ -6,7 +6,7 @@
 #define SYSPROF_MAGIC "\x5e\x97\xca\xfd"
 #define SYSPROF_SYMBOLS_PATH "__symbols__"
 // An address at or above this, in a user stack, stands for a name in a JITMAP frame.
-#define SYSPROF_JITMAP_MARK UINT64_C(0xe000000000000000)
+constexpr uint64_t SYSPROF_JITMAP_MARK = 0xe000000000000000;
 
 enum {
     SYSPROF_DEPTH_LIMIT = 1024, // Sysprof 45 and later drop a sample with more entries
@@ -57,7 +57,7 @@ typedef struct {
     uint32_t padding;
 } SysprofSymbol;
 
-_Static_assert(sizeof(SysprofHeader) == 256 && sizeof(SysprofFrame) == 24, "fixed by the format");
+static_assert(sizeof(SysprofHeader) == 256 && sizeof(SysprofFrame) == 24, "fixed by the format");
 
 // `start_clock` is in ns since 1970.
 SysprofHeader sysprof_header(uint64_t start_clock, uint64_t start_time, uint64_t end_time);

@@ -12,8 +12,8 @@
 #include "library/public_error.h"
 
 // Room for the program's own handlers too. Pages that are never touched cost nothing.
-#define GUARD_SIZE (64 * KIB)
-#define STACK_SIZE (256 * KIB)
+constexpr size_t GUARD_SIZE = 64 * KIB;
+constexpr size_t STACK_SIZE = 256 * KIB;
 
 static struct {
     _Atomic int fd;
@@ -29,13 +29,13 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context) {
     int saved = errno;
     const struct timespec pause = timespec_of(10 * MILLISECOND);
     while (atomic_exchange(&crash.reporting, getpid()) == getpid())
-        syscall(SYS_nanosleep, &pause, NULL);
+        syscall(SYS_nanosleep, &pause, nullptr);
     crash_report(crash.fd, signal, context);
 
     // The same signal arrives again as this returns, so an earlier handler or the core dump sees
     // the original cause and registers.
     const struct sigaction *earlier = &crash.earlier[number];
-    sigaction(number, earlier, NULL);
+    sigaction(number, earlier, nullptr);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, signal) != 0)
         (void)raise(number);
     // Another thread's report would be cut off by our death. Process 1 does not die of this signal.
@@ -46,8 +46,9 @@ static void on_fatal_signal(int number, siginfo_t *signal, void *context) {
 
 static void release_stack(void *area) {
     stack_t current;
-    bool is_in_use = sigaltstack(NULL, &current) == 0 && current.ss_sp == (char *)area + GUARD_SIZE;
-    if (!is_in_use || sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
+    bool is_in_use =
+        sigaltstack(nullptr, &current) == 0 && current.ss_sp == (char *)area + GUARD_SIZE;
+    if (!is_in_use || sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, nullptr) == 0)
         munmap(area, GUARD_SIZE + STACK_SIZE);
 }
 
@@ -58,14 +59,15 @@ static void create_key(void) {
 // An errno value, or 0.
 static int give_thread_a_stack(void) {
     stack_t current;
-    if (sigaltstack(NULL, &current) == 0 && !(current.ss_flags & SS_DISABLE))
+    if (sigaltstack(nullptr, &current) == 0 && !(current.ss_flags & SS_DISABLE))
         return 0;
     pthread_once(&crash.once, create_key);
     if (crash.key_failure)
         return crash.key_failure;
     char *area = pthread_getspecific(crash.stack_key);
     if (!area) {
-        area = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        area =
+            mmap(nullptr, GUARD_SIZE + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (area == MAP_FAILED)
             return errno;
         if (pthread_setspecific(crash.stack_key, area) != 0) {
@@ -75,13 +77,13 @@ static int give_thread_a_stack(void) {
     }
     stack_t stack = {.ss_sp = area + GUARD_SIZE, .ss_size = STACK_SIZE};
     bool failed =
-        mprotect(stack.ss_sp, STACK_SIZE, PROT_READ | PROT_WRITE) || sigaltstack(&stack, NULL);
+        mprotect(stack.ss_sp, STACK_SIZE, PROT_READ | PROT_WRITE) || sigaltstack(&stack, nullptr);
     return failed ? errno : 0;
 }
 
 spoor_error *spoor_crash_handler_prepare_thread(void) {
     int failure = give_thread_a_stack();
-    return failure ? public_error(error_system(failure, "cannot make a signal stack")) : NULL;
+    return failure ? public_error(error_system(failure, "cannot make a signal stack")) : nullptr;
 }
 
 spoor_error *spoor_crash_handler_install(int fd) {
@@ -98,11 +100,11 @@ spoor_error *spoor_crash_handler_install(int fd) {
     int number;
     FOR_EACH_FATAL_SIGNAL(number) {
         struct sigaction current;
-        if (sigaction(number, NULL, &current) == 0 && current.sa_sigaction != on_fatal_signal) {
+        if (sigaction(number, nullptr, &current) == 0 && current.sa_sigaction != on_fatal_signal) {
             crash.earlier[number] = current;
-            sigaction(number, &action, NULL);
+            sigaction(number, &action, nullptr);
         }
     }
     pthread_mutex_unlock(&crash.installing);
-    return NULL;
+    return nullptr;
 }

@@ -15,7 +15,7 @@
 #include "library/own_trace.h"
 #include "library/trace_text.h"
 
-#define CHILD_STACK (8 * MIB)
+constexpr size_t CHILD_STACK = 8 * MIB;
 
 enum { HEAP_SECONDS = 1, REPORT_SECONDS = 20, DEEPEST = 1 << 20, FRAMES_SHOWN = 200 };
 
@@ -24,7 +24,7 @@ typedef struct {
     const ucontext_t *context;
 } Report;
 
-static void give_up(UNUSED int number) {
+static void give_up([[maybe_unused]] int number) {
     _exit(1);
 }
 
@@ -40,12 +40,12 @@ static void prepare_child(Report *report) {
     sigemptyset(&taken);
     int number;
     FOR_EACH_FATAL_SIGNAL(number) {
-        sigaction(number, &action, NULL);
+        sigaction(number, &action, nullptr);
         sigaddset(&taken, number);
     }
-    sigaction(SIGALRM, &action, NULL);
+    sigaction(SIGALRM, &action, nullptr);
     sigaddset(&taken, SIGALRM);
-    sigprocmask(SIG_UNBLOCK, &taken, NULL);
+    sigprocmask(SIG_UNBLOCK, &taken, nullptr);
     alarm(REPORT_SECONDS);
 }
 
@@ -55,7 +55,7 @@ static Error *print_trace(spoor_unwinder *unwinder, void *context) {
     OwnTrace job = {.depth_limit = DEEPEST, .trace = &trace};
     registers_of_context(report->context, &job.registers);
     TRY(own_trace_walk(unwinder, &job));
-    Buffer text = {0};
+    Buffer text = {};
     trace_format(trace, FRAMES_SHOWN, &text);
     return fd_write_all(report->fd, buffer_bytes(&text));
 }
@@ -68,7 +68,7 @@ static int report_in_full(void *report) {
     free(probe);
     alarm(REPORT_SECONDS);
     spoor_unwinder *unwinder;
-    _exit(spoor_unwinder_create(NULL, &unwinder) || unwinder_run(unwinder, print_trace, report));
+    _exit(spoor_unwinder_create(nullptr, &unwinder) || unwinder_run(unwinder, print_trace, report));
 }
 
 static int report_without_heap(void *context) {
@@ -80,20 +80,20 @@ static int report_without_heap(void *context) {
 
 // Unlike fork, this runs no handlers, takes no locks and sends no SIGCHLD.
 static bool run_in_child(int (*function)(void *report), Report *report) {
-    char *stack = mmap(NULL, CHILD_STACK, PROT_READ | PROT_WRITE,
+    char *stack = mmap(nullptr, CHILD_STACK, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED)
         return false;
     pid_t child = clone(function, stack + CHILD_STACK, 0, report);
     munmap(stack, CHILD_STACK);
     int status;
-    return child > 0 && syscall(SYS_wait4, child, &status, __WALL, NULL) == child && status == 0;
+    return child > 0 && syscall(SYS_wait4, child, &status, __WALL, nullptr) == child && status == 0;
 }
 
 static void print_heading(int fd, const siginfo_t *signal) {
     char name[16] = "";
     prctl(PR_GET_NAME, name);
-    Line line = {0};
+    Line line = {};
     line_add(&line, "%s (SIG%s)", sigdescr_np(signal->si_signo), sigabbrev_np(signal->si_signo));
     if (signal->si_code > 0 && signal->si_code != SI_KERNEL)
         line_add(&line, " at address 0x%" PRIxPTR, (uintptr_t)signal->si_addr);

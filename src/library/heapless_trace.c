@@ -34,7 +34,7 @@ static Bytes contents_of(Bytes file, const Elf64_Shdr *section) {
 }
 
 static bool is_same_build(Bytes file, const Loaded *object) {
-    BuildId id = {0};
+    BuildId id = {};
     Elf64_Shdr section;
     for (size_t number = 0; !id.size && raw_file_section(file, number, &section); number++) {
         if (section.sh_type == SHT_NOTE)
@@ -68,7 +68,7 @@ static void add_function(Line *line, const Loaded *object, uint64_t address) {
     SCOPED(raw_file_unmap)
     Bytes file = raw_file_map(loaded_is_program(object) ? PROGRAM_PATH : object->map->l_name);
     const char *symbol = is_same_build(file, object) ? function_at(file, address) : "??";
-    Line stem = {0};
+    Line stem = {};
     add_piece(symbol, symbol_stem_length(symbol), &stem);
     if (!cplus_demangle_v3_callback(stem.text, DMGL_PARAMS, add_piece, line))
         line_add(line, "%s", stem.text);
@@ -83,7 +83,7 @@ void heapless_trace_print(int fd, const ucontext_t *context, bool with_functions
         uint64_t pc = (uintptr_t)frames[number];
         Loaded object;
         uint64_t address = pc - (number > 0);
-        Line line = {0};
+        Line line = {};
         line_add(&line, FRAME_HEAD, number, pc);
         if (loaded_find(address, &object) && with_functions)
             add_function(&line, &object, address - object.map->l_addr);

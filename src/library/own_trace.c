@@ -21,12 +21,12 @@ static void recover_after_fork(void) {
         pthread_mutex_unlock(&shared.lock);
         return;
     }
-    pthread_mutex_init(&shared.lock, NULL);
-    shared.unwinder = NULL;
+    pthread_mutex_init(&shared.lock, nullptr);
+    shared.unwinder = nullptr;
 }
 
 static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, recover_after_fork);
+    pthread_atfork(nullptr, nullptr, recover_after_fork);
 }
 
 static spoor_error *run_shared(UnwinderCall *call, void *context) {
@@ -34,21 +34,22 @@ static spoor_error *run_shared(UnwinderCall *call, void *context) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_once(&shared.once, watch_forks);
     pthread_mutex_lock(&shared.lock);
-    spoor_error *error = shared.unwinder ? NULL : spoor_unwinder_create(NULL, &shared.unwinder);
+    spoor_error *error =
+        shared.unwinder ? nullptr : spoor_unwinder_create(nullptr, &shared.unwinder);
     if (!error) {
         error = public_error(unwinder_run(shared.unwinder, call, context));
         if (shared.unwinder->is_spoiled)
             spoor_unwinder_free(TAKE(shared.unwinder));
     }
     pthread_mutex_unlock(&shared.lock);
-    pthread_setcancelstate(cancellation, NULL);
+    pthread_setcancelstate(cancellation, nullptr);
     return error;
 }
 
 // The /proc that is mounted may be that of an outer pid namespace.
 static pid_t pid_in_proc(void) {
     char link[16] = "";
-    return readlink("/proc/self", link, sizeof link - 1) > 0 ? (pid_t)strtol(link, NULL, 10)
+    return readlink("/proc/self", link, sizeof link - 1) > 0 ? (pid_t)strtol(link, nullptr, 10)
                                                              : getpid();
 }
 
@@ -63,11 +64,11 @@ Error *own_trace_walk(spoor_unwinder *unwinder, void *context) {
     }
     TRY(unwinder_walk(unwinder, pid_in_proc(), &job->registers, &stack, job->depth_limit));
     *job->trace = unwinder_trace(unwinder, job->skip);
-    return NULL;
+    return nullptr;
 }
 
 __attribute__((noinline)) spoor_error *spoor_trace_capture(int skip, spoor_trace **trace) {
-    *trace = NULL;
+    *trace = nullptr;
     OwnTrace job = {.skip = (size_t)MAX(skip, 0) + 1, .trace = trace};
     registers_take(&job.registers);
     return run_shared(own_trace_walk, &job);
@@ -100,11 +101,11 @@ static Error *resolve(spoor_unwinder *unwinder, void *context) {
     processes_update(&unwinder->processes, &unwinder->walk, &unwinder->process);
     *job->trace = unwinder_trace(unwinder, 0);
     (*job->trace)->end = SPOOR_END_UNKNOWN;
-    return NULL;
+    return nullptr;
 }
 
 spoor_error *spoor_trace_resolve(void *const *frames, int count, bool from_context,
                                  spoor_trace **trace) {
-    *trace = NULL;
+    *trace = nullptr;
     return run_shared(resolve, &(Resolution){frames, (size_t)MAX(count, 0), from_context, trace});
 }

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 
 // A process that is not asked about for this long is dropped, and read again if need be.
-#define IDLE_LIMIT (60 * SECOND)
+constexpr uint64_t IDLE_LIMIT = 60 * SECOND;
 // Generated code has no build id to check, and its processes have long lists of mappings.
-#define GENERATED_CODE_TRUST (10 * MILLISECOND)
+constexpr uint64_t GENERATED_CODE_TRUST = 10 * MILLISECOND;
 
 enum { CHECKED_BINARIES = 32 };
 
@@ -22,7 +22,7 @@ typedef struct {
 } Knowledge;
 
 void processes_init(Processes *processes, Finder *finder) {
-    *processes = (Processes){0};
+    *processes = (Processes){};
     tracker_init(&processes->tracker, finder);
 }
 
@@ -51,7 +51,7 @@ static void sweep(Processes *processes, uint64_t now) {
     if (now - processes->sweep_time < SECOND)
         return;
     processes->sweep_time = now;
-    SCOPED_VECTOR PidVector idle = {0};
+    SCOPED_VECTOR PidVector idle = {};
     MAP_FOR_EACH(slot, &processes->knowledge) {
         const Knowledge *known = map_slot_pointer(slot);
         if (!known->is_described && now - known->use_time > IDLE_LIMIT)
@@ -94,7 +94,7 @@ Error *processes_describe(Processes *processes, pid_t pid, const spoor_mapping *
                         mapping->path ? mapping->path : "", &id};
         tracker_map(&processes->tracker, pid, &map, 0);
     }
-    return NULL;
+    return nullptr;
 }
 
 // Fills the scratch list, and gives a hash of its executable lines.
@@ -107,11 +107,11 @@ static Error *read_maps(Processes *processes, pid_t pid, uint64_t *hash) {
         if (mapping->executable)
             *hash = hash_bytes(fields, sizeof fields);
     }
-    return *hash ? NULL : error_system(ESRCH, "process %d has no code mapped", pid);
+    return *hash ? nullptr : error_system(ESRCH, "process %d has no code mapped", pid);
 }
 
 static Knowledge *adopt_maps(Processes *processes, pid_t pid, uint64_t hash) {
-    ProcStat stat = {0};
+    ProcStat stat = {};
     error_free(procfs_read_stat(pid, 0, &stat));
     Knowledge *known = begin_image(processes, pid, stat.name, true);
     known->maps_hash = hash;
@@ -136,7 +136,7 @@ Error *processes_get(Processes *processes, pid_t pid, TrackedProcess **process) 
     sweep(processes, now);
     processes->tracker.live = !known->is_described;
     *process = known->process;
-    return NULL;
+    return nullptr;
 }
 
 // What the process should hold if the binaries on a stack are still the ones that it has mapped.
@@ -157,7 +157,7 @@ static uint64_t build_id_address(const Region *region) {
         Bytes notes = bytes_slice(object->image, segment->offset, segment->file_size);
         const uint8_t *found = segment->type == PT_NOTE && notes.size
                                    ? memmem(notes.data, notes.size, id->bytes, id->size)
-                                   : NULL;
+                                   : nullptr;
         if (found)
             return region->code.bias + segment->address + (uint64_t)(found - notes.data);
     }
@@ -191,7 +191,7 @@ static Verdict judge(const Knowledge *known, const UnwindResult *walk) {
     Proof proof;
     proof.count = proof.size = 0;
     proof.lost_id = false;
-    const Region *region = NULL;
+    const Region *region = nullptr;
     for (const UnwindFrame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
         if (region && frame->address - region->code.start < region->code.end - region->code.start)
             continue;

@@ -16,11 +16,11 @@ typedef struct {
 void processes_init(Processes *processes, Finder *finder);
 void processes_deinit(Processes *processes);
 
-MUST_USE Error *processes_describe(Processes *processes, pid_t pid, const spoor_mapping *mappings,
-                                   size_t count);
+[[nodiscard]] Error *processes_describe(Processes *processes, pid_t pid,
+                                        const spoor_mapping *mappings, size_t count);
 void processes_forget(Processes *processes, pid_t pid);
 
 // The process as last known, or else as /proc shows it.
-MUST_USE Error *processes_get(Processes *processes, pid_t pid, TrackedProcess **process);
+[[nodiscard]] Error *processes_get(Processes *processes, pid_t pid, TrackedProcess **process);
 // If the mappings that this walk relied on are out of date, replaces `*process` and returns true.
 bool processes_update(Processes *processes, const UnwindResult *walk, TrackedProcess **process);

@@ -5,10 +5,10 @@
 #include "library/unwinder.h"
 #include "unwind/walk.h"
 
-_Static_assert(SPOOR_CPU_X86_64 == (int)ARCH_X86_64 && SPOOR_CPU_I386 == (int)ARCH_I386 &&
-                   SPOOR_CPU_AARCH64 == (int)ARCH_AARCH64 &&
-                   sizeof((spoor_registers){0}.value) == sizeof((Registers){0}.value),
-               "the public registers mirror the unwinder's");
+static_assert(SPOOR_CPU_X86_64 == +ARCH_X86_64 && SPOOR_CPU_I386 == +ARCH_I386 &&
+                  SPOOR_CPU_AARCH64 == +ARCH_AARCH64 &&
+                  sizeof((spoor_registers){}.value) == sizeof((Registers){}.value),
+              "the public registers mirror the unwinder's");
 
 static Arch arch_of_cpu(spoor_cpu cpu) {
     return cpu == SPOOR_CPU_NATIVE      ? ARCH_HOST
@@ -50,7 +50,7 @@ void spoor_unwinder_forget(spoor_unwinder *unwinder, pid_t pid) {
 typedef struct {
     const spoor_sample *sample;
     size_t depth_limit;
-    spoor_trace **trace; // NULL if no names are wanted
+    spoor_trace **trace; // null if no names are wanted
     Registers registers;
     StackCopy stack;
 } Unwinding;
@@ -73,12 +73,12 @@ static Error *unwind_sample(spoor_unwinder *unwinder, void *context) {
     TRY(unwinder_walk(unwinder, sample->pid, registers, &job->stack, job->depth_limit));
     if (job->trace)
         *job->trace = unwinder_trace(unwinder, 0);
-    return NULL;
+    return nullptr;
 }
 
 spoor_error *spoor_unwind_trace(spoor_unwinder *unwinder, const spoor_sample *sample,
                                 size_t depth_limit, spoor_trace **trace) {
-    *trace = NULL;
+    *trace = nullptr;
     return public_error(
         unwinder_run(unwinder, unwind_sample, &(Unwinding){sample, depth_limit, trace}));
 }
@@ -102,7 +102,7 @@ static Error *recover_registers(spoor_unwinder *unwinder, void *context) {
     const Registers *registers = walk_registers(&step->replay, step->public.depth);
     step->wanted->known = registers->known;
     memcpy(step->wanted->value, registers->value, sizeof registers->value);
-    return NULL;
+    return nullptr;
 }
 
 void spoor_step_registers(const spoor_step *public, spoor_registers *registers) {
@@ -129,5 +129,5 @@ spoor_error *spoor_unwind(spoor_unwinder *unwinder, const spoor_sample *sample, 
     }
     if (end)
         *end = reason;
-    return NULL;
+    return nullptr;
 }

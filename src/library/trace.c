@@ -3,7 +3,7 @@
 #include "base/string_table.h"
 #include "unwind/tables.h"
 
-#define NAME_CACHE_LIMIT (32 * MIB)
+constexpr size_t NAME_CACHE_LIMIT = 32 * MIB;
 
 typedef struct {
     spoor_trace public;
@@ -28,11 +28,11 @@ typedef struct {
 void name_cache_deinit(NameCache *cache) {
     map_deinit(&cache->chains);
     arena_deinit(&cache->storage);
-    *cache = (NameCache){0};
+    *cache = (NameCache){};
 }
 
 static const char *copy_if_known(Arena *storage, const char *text) {
-    return text ? arena_copy_string(storage, text) : NULL;
+    return text ? arena_copy_string(storage, text) : nullptr;
 }
 
 static void keep_answer(void *context, size_t query, const NamedCall *calls, size_t depth) {
@@ -66,15 +66,15 @@ static void ask_sources(NameCache *cache, Chains *unnamed) {
     }
 }
 
-// NULL if nothing could name the address. A chain that is new is added to `unnamed`.
+// null if nothing could name the address. A chain that is new is added to `unnamed`.
 static Chain *chain_of(NameCache *cache, const TrackedProcess *process, uint64_t address,
                        Chains *unnamed) {
     const Region *region = address_space_find(&process->space, address);
-    NameSource *source = !region          ? NULL
+    NameSource *source = !region          ? nullptr
                          : region->binary ? region->binary->names
                                           : process->jit_names;
     if (!source)
-        return NULL;
+        return nullptr;
     address -= region->code.bias;
     bool is_lasting = region->code.tables && address <= UINT32_MAX;
     uint64_t key = is_lasting ? pair_key(region->code.tables->id, (uint32_t)address) : 0;
@@ -90,18 +90,18 @@ static Chain *chain_of(NameCache *cache, const TrackedProcess *process, uint64_t
 }
 
 static const char *keep_if_known(Trace *trace, const char *text) {
-    return text ? strings_keep(&trace->strings, text) : NULL;
+    return text ? strings_keep(&trace->strings, text) : nullptr;
 }
 
 static void add_frames(Trace *trace, const TrackedProcess *process, const UnwindFrame *real,
                        const Chain *chain) {
     const Region *region = address_space_find(&process->space, real->address);
-    const Binary *binary = region ? region->binary : NULL;
+    const Binary *binary = region ? region->binary : nullptr;
     for (size_t index = 0; index < (chain ? chain->depth : 1); index++) {
-        spoor_frame frame = chain ? chain->calls[index] : (spoor_frame){0};
+        spoor_frame frame = chain ? chain->calls[index] : (spoor_frame){};
         frame.address = frame_pc(real);
         frame.binary_address = binary ? real->address - region->code.bias : 0;
-        frame.binary = keep_if_known(trace, binary ? binary->path : NULL);
+        frame.binary = keep_if_known(trace, binary ? binary->path : nullptr);
         frame.function = keep_if_known(trace, frame.function);
         frame.file = keep_if_known(trace, frame.file);
         frame.guessed = real->flags & FRAME_GUESSED;
@@ -114,7 +114,7 @@ spoor_trace *trace_create(NameCache *cache, const TrackedProcess *process,
     if (cache->storage.total > NAME_CACHE_LIMIT)
         name_cache_deinit(cache);
     SCOPED_FREE Chain **chains = NEW_ARRAY(Chain *, count);
-    SCOPED_VECTOR Chains unnamed = {0};
+    SCOPED_VECTOR Chains unnamed = {};
     for (size_t index = 0; index < count; index++)
         chains[index] = chain_of(cache, process, frames[index].address, &unnamed);
     ask_sources(cache, &unnamed);

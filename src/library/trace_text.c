@@ -59,7 +59,7 @@ static Error *print(void *context) {
     trace_format(job->trace, SIZE_MAX, &job->text);
     if (fputs(buffer_as_string(&job->text), job->stream) < 0 || fflush(job->stream) != 0)
         return error_system(errno, "cannot print the backtrace");
-    return NULL;
+    return nullptr;
 }
 
 spoor_error *spoor_trace_print(const spoor_trace *trace, FILE *stream) {

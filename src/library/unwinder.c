@@ -13,17 +13,17 @@ typedef struct {
 
 static Error *create(void *context) {
     Creation *job = context;
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     TRY(finder_create(&(FinderOptions){.sysroot = job->sysroot}, &finder));
     spoor_unwinder *unwinder = NEW(spoor_unwinder);
     processes_init(&unwinder->processes, finder);
     unwinder->rules = memory_allocate(1, unwind_cache_size());
     *job->result = unwinder;
-    return NULL;
+    return nullptr;
 }
 
 spoor_error *spoor_unwinder_create(const char *sysroot, spoor_unwinder **unwinder) {
-    *unwinder = NULL;
+    *unwinder = nullptr;
     return public_error(memory_guard(create, &(Creation){sysroot, unwinder}));
 }
 
@@ -81,7 +81,7 @@ Error *unwinder_walk(spoor_unwinder *unwinder, pid_t pid, const Registers *regis
     walk_once(unwinder, registers, stack, depth_limit);
     if (processes_update(&unwinder->processes, &unwinder->walk, &unwinder->process))
         walk_once(unwinder, registers, stack, depth_limit);
-    return NULL;
+    return nullptr;
 }
 
 spoor_end unwinder_end(const spoor_unwinder *unwinder) {

@@ -20,11 +20,11 @@ struct spoor_unwinder {
 typedef Error *UnwinderCall(spoor_unwinder *unwinder, void *context);
 
 // Runs `call` under a memory guard, unless the unwinder is in no state for it.
-MUST_USE Error *unwinder_run(spoor_unwinder *unwinder, UnwinderCall *call, void *context);
+[[nodiscard]] Error *unwinder_run(spoor_unwinder *unwinder, UnwinderCall *call, void *context);
 
 // A `depth_limit` of 0 stands for the default.
-MUST_USE Error *unwinder_walk(spoor_unwinder *unwinder, pid_t pid, const Registers *registers,
-                              const StackCopy *stack, size_t depth_limit);
+[[nodiscard]] Error *unwinder_walk(spoor_unwinder *unwinder, pid_t pid, const Registers *registers,
+                                   const StackCopy *stack, size_t depth_limit);
 spoor_end unwinder_end(const spoor_unwinder *unwinder);
 // The latest walk with names, less its innermost `skip` frames.
 spoor_trace *unwinder_trace(spoor_unwinder *unwinder, size_t skip);

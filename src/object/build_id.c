@@ -8,7 +8,7 @@
 enum { KERNEL_ID_SIZE = 20 };
 
 BuildId build_id_of(Bytes bytes) {
-    BuildId id = {0};
+    BuildId id = {};
     if (bytes.size && bytes.size <= BUILD_ID_MAX) {
         id.size = (uint8_t)bytes.size;
         memcpy(id.bytes, bytes.data, bytes.size);
@@ -17,12 +17,12 @@ BuildId build_id_of(Bytes bytes) {
 }
 
 BuildId build_id_parse(const char *hex) {
-    BuildId id = {0};
+    BuildId id = {};
     size_t length = strspn(hex, "0123456789abcdefABCDEF");
     if (hex[length] || length % 2 || length / 2 > BUILD_ID_MAX)
         return id;
     for (; *hex; hex += 2)
-        id.bytes[id.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], 0}, NULL, 16);
+        id.bytes[id.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], 0}, nullptr, 16);
     return id;
 }
 
@@ -39,7 +39,7 @@ BuildId build_id_in_notes(Bytes notes, size_t alignment) {
             return build_id_of(value);
         cursor_skip(&cursor, -cursor_offset(&cursor) % alignment);
     }
-    return (BuildId){0};
+    return (BuildId){};
 }
 
 BuildIdText build_id_text(const BuildId *id) {

@@ -10,9 +10,9 @@
 #include "base/late_library.h"
 #include "base/text.h"
 
-#define DEFAULT_TIME_LIMIT (120 * SECOND)
-#define SILENCE_LIMIT (30 * SECOND)
-#define REFRESH (250 * MILLISECOND)
+constexpr uint64_t DEFAULT_TIME_LIMIT = 120 * SECOND;
+constexpr uint64_t SILENCE_LIMIT = 30 * SECOND;
+constexpr uint64_t REFRESH = 250 * MILLISECOND;
 
 #define CLIENT(function) LATE(DEBUGINFOD_SONAME, debuginfod_##function)
 
@@ -29,19 +29,19 @@ static char *cache_folder(void) {
     const char *home = environment_value("HOME");
     if (chosen)
         return memory_copy_string(chosen);
-    SCOPED_FREE char *older = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL;
+    SCOPED_FREE char *older = home ? memory_printf("%s/.debuginfod_client_cache", home) : nullptr;
     if (older && access(older, F_OK) == 0)
         return TAKE(older);
     if (caches)
         return memory_printf("%s/debuginfod_client", caches);
-    return home ? memory_printf("%s/.cache/debuginfod_client", home) : NULL;
+    return home ? memory_printf("%s/.cache/debuginfod_client", home) : nullptr;
 }
 
 char *debuginfod_cache_path(const BuildId *id, DebuginfodKind kind) {
     SCOPED_FREE char *folder = cache_folder();
     return folder ? memory_printf("%s/%s/%s", folder, build_id_text(id).text,
                                   kind == DEBUGINFOD_BINARY ? "executable" : "debuginfo")
-                  : NULL;
+                  : nullptr;
 }
 
 Error *debuginfod_check(void) {
@@ -75,7 +75,7 @@ static int on_progress(debuginfod_client *client, long received, long total) {
 
 static uint64_t time_limit(void) {
     const char *text = environment_value(DEBUGINFOD_MAXTIME_ENV_VAR);
-    uint32_t seconds = text ? (uint32_t)strtoul(text, NULL, 10) : 0;
+    uint32_t seconds = text ? (uint32_t)strtoul(text, nullptr, 10) : 0;
     return seconds ? seconds * SECOND : DEFAULT_TIME_LIMIT;
 }
 
@@ -89,10 +89,10 @@ Error *debuginfod_download(const BuildId *id, DebuginfodKind kind, const char *l
     debuginfod_client *client = memory_checked(CLIENT(begin)());
     CLIENT(set_user_data)(client, &download);
     CLIENT(set_progressfn)(client, on_progress);
-    __auto_type find = kind == DEBUGINFOD_BINARY ? CLIENT(find_executable) : CLIENT(find_debuginfo);
+    auto find = kind == DEBUGINFOD_BINARY ? CLIENT(find_executable) : CLIENT(find_debuginfo);
     SCOPED_FD int fd = find(client, id->bytes, id->size, path);
     CLIENT(end)(client);
     if (download.reported)
         fputs("\r\033[K", stderr);
-    return fd >= 0 ? NULL : error_system(download.expired ? ETIME : -fd, "debuginfod");
+    return fd >= 0 ? nullptr : error_system(download.expired ? ETIME : -fd, "debuginfod");
 }

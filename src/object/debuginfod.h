@@ -5,11 +5,11 @@
 
 typedef enum { DEBUGINFOD_DEBUG_FILE, DEBUGINFOD_BINARY } DebuginfodKind;
 
-// Where the cache would hold the file, or NULL if there is no cache.
+// Where the cache would hold the file, or null if there is no cache.
 char *debuginfod_cache_path(const BuildId *id, DebuginfodKind kind);
 
 // Whether downloads can work at all.
-MUST_USE Error *debuginfod_check(void);
+[[nodiscard]] Error *debuginfod_check(void);
 // Downloads into the cache. A server that takes too long gives the code ETIME.
-MUST_USE Error *debuginfod_download(const BuildId *id, DebuginfodKind kind, const char *label,
-                                    bool show_progress, char **path);
+[[nodiscard]] Error *debuginfod_download(const BuildId *id, DebuginfodKind kind, const char *label,
+                                         bool show_progress, char **path);

@@ -48,7 +48,7 @@ Error *finder_create(const FinderOptions *options, Finder **result) {
     if (options->download)
         TRY(debuginfod_check());
     VECTOR_FOR_EACH(folder, &options->debug_folders) {
-        SCOPED(root_release_scoped) Root *proof = NULL;
+        SCOPED(root_release_scoped) Root *proof = nullptr;
         TRY(error_context(root_of_folder(*folder, &proof), "--debug-dir"));
         VECTOR_PUSH(&finder->debug_folders, arena_copy_string(&finder->texts, *folder));
     }
@@ -60,7 +60,7 @@ Error *finder_create(const FinderOptions *options, Finder **result) {
         finder->sysroot_is_system = release >= 0;
     }
     *result = TAKE(finder);
-    return NULL;
+    return nullptr;
 }
 
 Finder *finder_retain(Finder *finder) {
@@ -96,16 +96,16 @@ PRINTF_LIKE(3, 4) static void try_path(Search *search, Root *root, const char *f
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    Object *candidate = NULL;
+    Object *candidate = nullptr;
     if (length >= 0 && (size_t)length < sizeof path)
         error_free(object_open(root, path, &candidate));
     consider(search, candidate);
 }
 
-// Takes over `path`, which may be NULL.
+// Takes over `path`, which may be null.
 static void try_own_path(Search *search, char *path) {
     if (path)
-        try_path(search, NULL, "%s", path);
+        try_path(search, nullptr, "%s", path);
     free(path);
 }
 
@@ -118,7 +118,7 @@ char *finder_perf_cache_path(const BuildId *id, const char *kind) {
     BuildIdText hex = build_id_text(id);
     const char *home = getenv("HOME");
     if (!home || !id->size)
-        return NULL;
+        return nullptr;
     return memory_printf("%s/.debug/.build-id/%.2s/%.38s/%s", home, hex.text, hex.text + 2, kind);
 }
 
@@ -127,14 +127,14 @@ static void try_index(Search *search, const BuildId *id, const StringVector *fol
     if (search->found || !folders->count)
         return;
     if (!*index) {
-        FolderIndex *none = NULL;
+        FolderIndex *none = nullptr;
         FolderIndex *made = folder_index_create(folders);
         if (!atomic_compare_exchange_strong(index, &none, made))
             folder_index_destroy(made);
     }
     size_t position = 0;
     for (const char *path; (path = folder_index_next(*index, id, &position));)
-        try_path(search, NULL, "%s", path);
+        try_path(search, nullptr, "%s", path);
 }
 
 // A whole system is slow to walk. Its debug files have their places, and most are not installed,
@@ -150,7 +150,7 @@ static void try_download(Search *search, const BuildId *id, DebuginfodKind kind,
     Finder *finder = search->finder;
     if (search->found || !finder->download || finder->gave_up_downloading || !id->size)
         return;
-    char *downloaded = NULL;
+    char *downloaded = nullptr;
     SCOPED(error_free_scoped)
     Error *error =
         debuginfod_download(id, kind, path_base_name(path), finder->show_progress, &downloaded);
@@ -169,12 +169,12 @@ static void try_debug_files_by_id(Search *search, Root *root, const BuildId *id)
     if (!id->size)
         return;
     VECTOR_FOR_EACH(folder, &search->finder->debug_folders)
-        try_id_folder(search, NULL, *folder, id);
+        try_id_folder(search, nullptr, *folder, id);
     if (search->finder->sysroot)
         try_id_folder(search, search->finder->sysroot, SYSTEM_DEBUG_FOLDER, id);
     if (root)
         try_id_folder(search, root, SYSTEM_DEBUG_FOLDER, id);
-    try_id_folder(search, NULL, SYSTEM_DEBUG_FOLDER, id);
+    try_id_folder(search, nullptr, SYSTEM_DEBUG_FOLDER, id);
     try_own_path(search, finder_perf_cache_path(id, "debug"));
     try_own_path(search, debuginfod_cache_path(id, DEBUGINFOD_DEBUG_FILE));
     try_indexed_folders(search, id, false);
@@ -192,7 +192,7 @@ static void try_named(Search *search, const Object *object, const char *path) {
     if (name != path)
         try_path(search, object->root, "%.*s%s", folder, object->path, name);
     VECTOR_FOR_EACH(debug_folder, &search->finder->debug_folders)
-        try_path(search, NULL, "%s/%s", *debug_folder, name);
+        try_path(search, nullptr, "%s/%s", *debug_folder, name);
 }
 
 static bool is_build(const Object *candidate, const void *wanted) {
@@ -207,7 +207,7 @@ static bool is_binary_of_build(const Object *candidate, const void *wanted) {
 
 // Every process of a machine has the same vdso, so ours serves for a recording made here.
 static void try_own_vdso(Search *search) {
-    Object *vdso = NULL;
+    Object *vdso = nullptr;
     error_free(object_of_own_vdso(&vdso));
     consider(search, vdso);
 }
@@ -222,7 +222,7 @@ static Error *try_recorded_path(Search *search, const char *path, const BuildId 
     }
     if (*path != '/')
         return error_new("%s is not a file", path);
-    Object *candidate = NULL;
+    Object *candidate = nullptr;
     TRY(object_open(sysroot, path, &candidate));
     consider(search, candidate);
     return error_new("%s is another build than the one recorded (%s)", path,
@@ -234,32 +234,33 @@ Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id, O
     SCOPED(error_free_scoped) Error *reason = try_recorded_path(&search, path, id);
     if (id->size && !search.found) {
         if (finder->sysroot && *path == '/')
-            try_path(&search, NULL, "%s", path);
+            try_path(&search, nullptr, "%s", path);
         try_own_path(&search, finder_perf_cache_path(id, *path == '[' ? "vdso" : "elf"));
         try_own_path(&search, debuginfod_cache_path(id, DEBUGINFOD_BINARY));
         try_indexed_folders(&search, id,
                             *path == '/' && !text_starts_with(path, SYSTEM_DEBUG_FOLDER));
         try_download(&search, id, DEBUGINFOD_BINARY, path);
         search.test = is_build;
-        try_debug_files_by_id(&search, NULL, id);
+        try_debug_files_by_id(&search, nullptr, id);
         try_download(&search, id, DEBUGINFOD_DEBUG_FILE, path);
     }
     *object = search.found;
     if (search.found)
-        return NULL;
+        return nullptr;
     return error_cure(TAKE(reason), "give a folder that holds the right file with --sysroot");
 }
 
 char *finder_path_of(const Finder *finder, const Object *object) {
     const char *folder = object->root ? VECTOR_LAST(&finder->sysroot_folder) : "";
     SCOPED_FREE char *path = memory_printf("%s%s", folder, object->path);
-    return realpath(path, NULL);
+    return realpath(path, nullptr);
 }
 
 static bool is_debug_file(const Object *candidate, const void *wanted) {
     const DebugFileOf *of = wanted;
     bool adds_something = false;
-    for (const char *const *name = (const char *[]){".debug_info", ".debug_frame", ".symtab", NULL};
+    for (const char *const *name =
+             (const char *[]){".debug_info", ".debug_frame", ".symtab", nullptr};
          *name; name++)
         adds_something |= section_exists(candidate, *name) && !section_exists(of->object, *name);
     if (!adds_something)
@@ -272,7 +273,7 @@ static bool is_debug_file(const Object *candidate, const void *wanted) {
 static void try_debug_link(Search *search, DebugFileOf *of) {
     const Object *object = of->object;
     const Section *link = object_section(object, ".gnu_debuglink");
-    Cursor cursor = cursor_over(link ? link->bytes : (Bytes){0});
+    Cursor cursor = cursor_over(link ? link->bytes : (Bytes){});
     const char *name = path_base_name(cursor_string(&cursor));
     cursor_skip(&cursor, -cursor_offset(&cursor) % 4);
     of->checksum = cursor_u32(&cursor);
@@ -282,7 +283,7 @@ static void try_debug_link(Search *search, DebugFileOf *of) {
     try_named(search, object, name);
     try_path(search, object->root, "%.*s.debug/%s", folder, object->path, name);
     VECTOR_FOR_EACH(debug_folder, &search->finder->debug_folders)
-        try_path(search, NULL, "%s/%.*s%s", *debug_folder, folder, object->path, name);
+        try_path(search, nullptr, "%s/%.*s%s", *debug_folder, folder, object->path, name);
     try_path(search, object->root, SYSTEM_DEBUG_FOLDER "%.*s%s", folder, object->path, name);
 }
 

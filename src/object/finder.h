@@ -14,20 +14,20 @@ typedef struct {
 typedef struct Finder Finder;
 
 // Copies the options.
-MUST_USE Error *finder_create(const FinderOptions *options, Finder **finder);
+[[nodiscard]] Error *finder_create(const FinderOptions *options, Finder **finder);
 Finder *finder_retain(Finder *finder);
 void finder_release(Finder *finder);
 DEFINE_SCOPED(Finder, finder_release)
 
 // The binary that a recording knew by this path and build id, which may be empty; failing that,
 // its debug file. The error says why there is none, such as another build at that path.
-MUST_USE Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id,
-                                   Object **object);
+[[nodiscard]] Error *finder_find_binary(Finder *finder, const char *path, const BuildId *id,
+                                        Object **object);
 
-// The absolute path of an object that this found, as a new string, or NULL if it is no file.
+// The absolute path of an object that this found, as a new string, or null if it is no file.
 char *finder_path_of(const Finder *finder, const Object *object);
 
-// The separate debug file of `object`, or NULL. A download can take long, so it must be allowed.
+// The separate debug file of `object`, or null. A download can take long, so it must be allowed.
 Object *finder_find_debug_file(Finder *finder, const Object *object, bool may_download);
 
 // Whether a server took too long, after which no more downloads were tried.
@@ -37,12 +37,12 @@ bool finder_gave_up_downloading(const Finder *finder);
 typedef bool FileTest(const Object *candidate, const void *wanted);
 
 // A file that `object` names, as its dwz or split DWARF file: at `path`, which may be relative to
-// the object's folder, or under its base name beside the object or in a debug folder. Or NULL.
+// the object's folder, or under its base name beside the object or in a debug folder. Or null.
 Object *finder_find_named(Finder *finder, const Object *object, const char *path, FileTest *test,
                           const void *wanted);
-// The file of DWARF that dwz has moved out of `object`, or NULL.
+// The file of DWARF that dwz has moved out of `object`, or null.
 Object *finder_find_supplement(Finder *finder, const Object *object, const char *path,
                                const BuildId *id);
 
-// Where `perf record` keeps its copy of a build's "elf", "kallsyms" and so on; NULL without a home.
+// Where `perf record` keeps its copy of a build's "elf", "kallsyms" and so on; null without a home.
 char *finder_perf_cache_path(const BuildId *id, const char *kind);

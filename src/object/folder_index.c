@@ -22,8 +22,8 @@ static uint64_t key_of(const BuildId *id) {
 }
 
 static void add_file(FolderIndex *index, const char *path) {
-    SCOPED(object_release_scoped) Object *object = NULL;
-    error_free(object_open(NULL, path, &object));
+    SCOPED(object_release_scoped) Object *object = nullptr;
+    error_free(object_open(nullptr, path, &object));
     if (!object || !object->build_id.size)
         return;
     const char *kept = arena_copy_string(&index->paths, path);
@@ -38,7 +38,7 @@ static int compare_names(const FTSENT **a, const FTSENT **b) {
 FolderIndex *folder_index_create(const StringVector *folders) {
     FolderIndex *index = NEW(FolderIndex);
     VECTOR_FOR_EACH(folder, folders) {
-        FTS *walk = fts_open((char *[]){(char *)*folder, NULL},
+        FTS *walk = fts_open((char *[]){(char *)*folder, nullptr},
                              FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, compare_names);
         if (!walk)
             continue;
@@ -63,5 +63,5 @@ void folder_index_destroy(FolderIndex *index) {
 const char *folder_index_next(const FolderIndex *index, const BuildId *id, size_t *position) {
     *position =
         *position ? index->files.items[*position - 1].earlier : map_get(&index->latest, key_of(id));
-    return *position ? index->files.items[*position - 1].path : NULL;
+    return *position ? index->files.items[*position - 1].path : nullptr;
 }

@@ -9,5 +9,5 @@ typedef struct FolderIndex FolderIndex;
 FolderIndex *folder_index_create(const StringVector *folders);
 void folder_index_destroy(FolderIndex *index);
 
-// The paths that may hold this build, one a call, then NULL. `*position` starts at 0.
+// The paths that may hold this build, one a call, then null. `*position` starts at 0.
 const char *folder_index_next(const FolderIndex *index, const BuildId *id, size_t *position);

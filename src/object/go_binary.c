@@ -31,7 +31,7 @@ static uint64_t find_table(const Object *object, GoTable *table) {
         return 0;
     size_t budget = object->image.size; // segments may overlap
     VECTOR_FOR_EACH(segment, &object->segments) {
-        Bytes bytes = segment->type == PT_LOAD ? segment_bytes(object, segment) : (Bytes){0};
+        Bytes bytes = segment->type == PT_LOAD ? segment_bytes(object, segment) : (Bytes){};
         for (size_t at = -segment->address % 4; at + 4 < bytes.size && budget >= 4;
              at += 4, budget -= 4) {
             if (bytes.data[at + 3] == 0xff &&
@@ -44,8 +44,8 @@ static uint64_t find_table(const Object *object, GoTable *table) {
 
 // Some linkers leave a pointer's value in its relocation alone.
 static Cursor relocations(const Object *object) {
-    const Section *section = object->is_64_bit ? object_section(object, ".rela.dyn") : NULL;
-    return cursor_over(section ? section->bytes : (Bytes){0});
+    const Section *section = object->is_64_bit ? object_section(object, ".rela.dyn") : nullptr;
+    return cursor_over(section ? section->bytes : (Bytes){});
 }
 
 static uint64_t pointer_at(const Object *object, uint64_t address) {

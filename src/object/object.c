@@ -12,7 +12,7 @@
 #include "base/map.h"
 
 // A file this small costs little to copy, and is then safe from being overwritten in place.
-#define COPIED_SIZE (128 * KIB)
+constexpr size_t COPIED_SIZE = 128 * KIB;
 
 DEFINE_SCOPED(Elf, elf_end)
 
@@ -90,18 +90,18 @@ static Error *object_create(Bytes image, bool is_copy, const char *path, Root *r
     read_sections(object, elf);
     read_segments(object, elf);
     *result = TAKE(object);
-    return NULL;
+    return nullptr;
 }
 
 static void *map_anonymous(size_t size) {
-    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
-                0);
+    return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+                -1, 0);
 }
 
 // What cannot be read stays zeros, which is damage like any other.
 static void *map_copy(int fd, size_t size) {
     void *copy = map_anonymous(size);
-    UNUSED ssize_t got = copy == MAP_FAILED ? 0 : pread(fd, copy, size, 0);
+    [[maybe_unused]] ssize_t got = copy == MAP_FAILED ? 0 : pread(fd, copy, size, 0);
     return copy;
 }
 
@@ -110,8 +110,8 @@ Error *object_from_fd(int fd, const char *path, Root *root, Object **object) {
     if (fstat(fd, &status) != 0 || status.st_size < EI_NIDENT)
         return error_new("%s is not an ELF file", path);
     size_t size = (size_t)status.st_size;
-    void *data =
-        size <= COPIED_SIZE ? map_copy(fd, size) : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    void *data = size <= COPIED_SIZE ? map_copy(fd, size)
+                                     : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_system(errno, "cannot map %s", path);
     return object_create((Bytes){data, size}, size <= COPIED_SIZE, path, root, object);
@@ -128,7 +128,7 @@ Error *object_from_bytes(Bytes image, const char *name, Object **object) {
     if (copy == MAP_FAILED)
         return error_system(errno, "cannot copy %s", name);
     memcpy(copy, image.data, image.size);
-    return object_create((Bytes){copy, image.size}, true, name, NULL, object);
+    return object_create((Bytes){copy, image.size}, true, name, nullptr, object);
 }
 
 // The section headers are the last thing in a vdso.
@@ -162,7 +162,7 @@ const Section *object_section(const Object *object, const char *name) {
         if (strcmp(section->name, name) == 0)
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 const Segment *object_segment(const Object *object, uint32_t type) {
@@ -170,7 +170,7 @@ const Segment *object_segment(const Object *object, uint32_t type) {
         if (segment->type == type)
             return segment;
     }
-    return NULL;
+    return nullptr;
 }
 
 Bytes object_bytes_at(const Object *object, uint64_t address) {
@@ -179,7 +179,7 @@ Bytes object_bytes_at(const Object *object, uint64_t address) {
         if (segment->type == PT_LOAD && into < segment->file_size)
             return bytes_slice(object->image, segment->offset + into, segment->file_size - into);
     }
-    return (Bytes){0};
+    return (Bytes){};
 }
 
 uint64_t object_address_at_offset(const Object *object, uint64_t offset) {

@@ -39,11 +39,11 @@ typedef struct {
     VECTOR(Section) sections; // by ELF index; none if the headers were stripped
 } Object;
 
-MUST_USE Error *object_from_fd(int fd, const char *path, Root *root, Object **object);
-MUST_USE Error *object_open(Root *root, const char *path, Object **object);
+[[nodiscard]] Error *object_from_fd(int fd, const char *path, Root *root, Object **object);
+[[nodiscard]] Error *object_open(Root *root, const char *path, Object **object);
 // Copies `image`, such as a vdso.
-MUST_USE Error *object_from_bytes(Bytes image, const char *name, Object **object);
-MUST_USE Error *object_of_own_vdso(Object **object);
+[[nodiscard]] Error *object_from_bytes(Bytes image, const char *name, Object **object);
+[[nodiscard]] Error *object_of_own_vdso(Object **object);
 Object *object_retain(Object *object);
 void object_release(Object *object);
 DEFINE_SCOPED(Object, object_release)

@@ -15,10 +15,10 @@
 enum { METHOD_ZLIB = 1, METHOD_ZSTD = 2 };
 
 // Real debug data shrinks by a factor of 3 to 30, and only small tables by more.
-#define MAX_RATIO 200
-#define ALWAYS_ALLOWED (64 * MIB)
+constexpr int MAX_RATIO = 200;
+constexpr size_t ALWAYS_ALLOWED = 64 * MIB;
 // Deflate stops short of a full buffer by less than its longest unit, a stored block.
-#define DEFLATE_SLACK (64 * KIB)
+constexpr size_t DEFLATE_SLACK = 64 * KIB;
 
 static uint64_t size_limit(Bytes stored) {
     return MAX(ALWAYS_ALLOWED, MAX_RATIO * (uint64_t)stored.size);
@@ -31,18 +31,18 @@ static const Section *find_section(const Object *object, const char *name) {
         snprintf(older, sizeof older, ".z%s", name + 1);
         section = object_section(object, older);
     }
-    return section && section->bytes.size ? section : NULL;
+    return section && section->bytes.size ? section : nullptr;
 }
 
 bool section_exists(const Object *object, const char *name) {
-    return find_section(object, name) != NULL;
+    return find_section(object, name) != nullptr;
 }
 
 Error *section_open(const Object *object, const char *name, SectionData *data) {
-    *data = (SectionData){0};
+    *data = (SectionData){};
     const Section *section = find_section(object, name);
     if (!section)
-        return NULL;
+        return nullptr;
     Cursor cursor = cursor_over(section->bytes);
     uint32_t method = METHOD_ZLIB;
     uint64_t size;
@@ -56,7 +56,7 @@ Error *section_open(const Object *object, const char *name, SectionData *data) {
         size = __builtin_bswap64(cursor_u64(&cursor));
     } else {
         *data = (SectionData){section->bytes, section->bytes.size};
-        return NULL;
+        return nullptr;
     }
     if (cursor.failed || (method != METHOD_ZLIB && method != METHOD_ZSTD))
         return error_new("%s is compressed in an unknown way", name);
@@ -65,14 +65,14 @@ Error *section_open(const Object *object, const char *name, SectionData *data) {
         return error_new("%s would grow more than %d times, which is the limit", name, MAX_RATIO);
     *data = (SectionData){
         .size = size, .stored = stored, .method = method, .stored_in_file = !object->is_copy};
-    return NULL;
+    return nullptr;
 }
 
 // Untouched pages cost nothing. Huge ones spare the page faults, which cost as much as inflating.
 static void reserve_memory(SectionData *data) {
     size_t alignment = data->size >= WORTH_HUGE_PAGES ? HUGE_PAGE : 1;
     size_t size = data->size + 2 * (alignment - 1);
-    uint8_t *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    uint8_t *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         memory_exhausted();
@@ -88,7 +88,7 @@ static bool inflate_start(SectionData *data, size_t size) {
     struct libdeflate_decompressor *inflater = memory_checked(libdeflate_alloc_decompressor());
     size_t room = MIN(size + DEFLATE_SLACK, data->size);
     enum libdeflate_result result = libdeflate_zlib_decompress(
-        inflater, data->stored.data, data->stored.size, (void *)data->bytes.data, room, NULL);
+        inflater, data->stored.data, data->stored.size, (void *)data->bytes.data, room, nullptr);
     libdeflate_free_decompressor(inflater);
     data->bytes.size = room < data->size ? size : room;
     return result == (room < data->size ? LIBDEFLATE_INSUFFICIENT_SPACE : LIBDEFLATE_SUCCESS);
@@ -108,7 +108,7 @@ static void give_back_pages(Bytes mapped) {
 
 Error *section_extend(SectionData *data, uint64_t size) {
     if (!data->stored.size || MIN(size, data->size) <= data->bytes.size)
-        return NULL;
+        return nullptr;
     // Going further means starting again, which about every other recording comes to. So only a
     // first try stops early, with room to spare, and only if that saves half of the work.
     size = MIN(size, data->size) + data->size / 16;
@@ -123,8 +123,8 @@ Error *section_extend(SectionData *data, uint64_t size) {
     if (!intact)
         data->size = data->bytes.size = 0;
     if (data->bytes.size == data->size)
-        data->stored = (Bytes){0};
-    return intact ? NULL : error_new("a compressed section is damaged");
+        data->stored = (Bytes){};
+    return intact ? nullptr : error_new("a compressed section is damaged");
 }
 
 Error *section_load(const Object *object, const char *name, SectionData *data) {
@@ -135,14 +135,14 @@ Error *section_load(const Object *object, const char *name, SectionData *data) {
 void section_deinit(SectionData *data) {
     if (data->memory)
         munmap(data->memory, data->memory_size);
-    *data = (SectionData){0};
+    *data = (SectionData){};
 }
 
 const char *section_supplement_link(const Object *object, BuildId *id) {
     const Section *standard = find_section(object, ".debug_sup");
     const Section *link = standard ?: find_section(object, ".gnu_debugaltlink");
     if (!link)
-        return NULL;
+        return nullptr;
     Cursor cursor = cursor_over(link->bytes);
     cursor_skip(&cursor, standard ? 3 : 0); // a version and a flag
     const char *path = cursor_string(&cursor);
@@ -155,10 +155,10 @@ Object *section_mini_debug_info(const Object *object) {
     const Section *section = find_section(object, ".gnu_debugdata");
     SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
     if (!section || lzma_stream_decoder(&stream, 256 * MIB, 0) != LZMA_OK)
-        return NULL;
+        return nullptr;
     stream.next_in = section->bytes.data;
     stream.avail_in = section->bytes.size;
-    SCOPED_VECTOR Buffer image = {0};
+    SCOPED_VECTOR Buffer image = {};
     lzma_ret result = LZMA_OK;
     while (result == LZMA_OK && image.count < size_limit(section->bytes)) {
         VECTOR_RESERVE(&image, 64 * KIB);
@@ -167,7 +167,7 @@ Object *section_mini_debug_info(const Object *object) {
         result = lzma_code(&stream, LZMA_FINISH);
         image.count = stream.total_out;
     }
-    Object *inner = NULL;
+    Object *inner = nullptr;
     if (result == LZMA_STREAM_END && image.count)
         error_free(object_from_bytes(buffer_bytes(&image), object->path, &inner));
     return inner;

@@ -15,19 +15,19 @@ typedef struct {
 } SectionData;
 
 // Finds the section, and decompresses nothing yet. A missing section is empty, and no error.
-MUST_USE Error *section_open(const Object *object, const char *name, SectionData *data);
+[[nodiscard]] Error *section_open(const Object *object, const char *name, SectionData *data);
 // Loads at least the first `size` bytes, or all that there are. Damage is reported once.
-MUST_USE Error *section_extend(SectionData *data, uint64_t size);
+[[nodiscard]] Error *section_extend(SectionData *data, uint64_t size);
 // Opens it and loads all of it.
-MUST_USE Error *section_load(const Object *object, const char *name, SectionData *data);
+[[nodiscard]] Error *section_load(const Object *object, const char *name, SectionData *data);
 void section_deinit(SectionData *data);
 
 // Whether the file holds contents for the section, under this name or the older .zdebug one.
 bool section_exists(const Object *object, const char *name);
 
-// The path and id of the file that dwz moved the shared part of the DWARF to, or NULL.
+// The path and id of the file that dwz moved the shared part of the DWARF to, or null.
 // In a DWARF 5 supplement itself, the id is its own.
 const char *section_supplement_link(const Object *object, BuildId *id);
 
-// The ELF file of symbols that is kept, compressed, in .gnu_debugdata; or NULL.
+// The ELF file of symbols that is kept, compressed, in .gnu_debugdata; or null.
 Object *section_mini_debug_info(const Object *object);

@@ -66,7 +66,7 @@ static const Object *find_debug_file(UnwindData *data) {
 static const FrameSection *further_section(void *context, unsigned number) {
     UnwindData *data = context;
     if (number >= FURTHER_SECTION_COUNT)
-        return NULL;
+        return nullptr;
     FurtherSection *further = &data->further[number];
     if (!further->is_loaded) {
         further->is_loaded = true;
@@ -89,7 +89,7 @@ static const FdeDirectory *directory(void *context) {
         return &data->directory;
     size_t count = fde_count(&data->tables.eh_frame);
     if (count < FEW_FDES || ++data->searches < count / FDES_PER_SEARCH)
-        return NULL;
+        return nullptr;
     size_t buckets = count / FDES_PER_BUCKET;
     data->directory =
         (FdeDirectory){.count = buckets, .entries_before = NEW_ARRAY(uint32_t, buckets + 1)};
@@ -104,7 +104,7 @@ static Bytes bytes_at(void *context, uint64_t address) {
 UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id) {
     UnwindData *data = NEW(UnwindData);
     data->object = object_retain(object);
-    data->finder = finder ? finder_retain(finder) : NULL;
+    data->finder = finder ? finder_retain(finder) : nullptr;
     data->tables = (UnwindTables){.id = id,
                                   .arch = object->arch,
                                   .entry = object->entry,

@@ -6,7 +6,7 @@
 
 typedef struct UnwindData UnwindData;
 
-// Retains its arguments, of which `finder` may be NULL, and parses next to nothing up front. `id`
+// Retains its arguments, of which `finder` may be null, and parses next to nothing up front. `id`
 // is not 0, and differs from that of all other tables that the same rule cache has ever seen. One
 // thread uses the result.
 UnwindData *unwind_data_create(Object *object, Finder *finder, uint32_t id);

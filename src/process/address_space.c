@@ -71,7 +71,7 @@ Region *address_space_find(const AddressSpace *space, uint64_t address) {
         region = &above->items[higher];
     } else {
         size_t count = COUNT_AT_MOST(below->items, below->count, code.start, address);
-        region = count ? &below->items[count - 1] : NULL;
+        region = count ? &below->items[count - 1] : nullptr;
     }
-    return region && address < region->code.end ? region : NULL;
+    return region && address < region->code.end ? region : nullptr;
 }

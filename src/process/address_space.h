@@ -5,7 +5,7 @@
 
 typedef struct {
     CodeRegion code;
-    Binary *binary; // retained; NULL for generated code
+    Binary *binary; // retained; null for generated code
     uint64_t offset;
     uint64_t time;
     uint32_t noted; // for the recorder: which profile has this mapping

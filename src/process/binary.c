@@ -40,7 +40,7 @@ void binary_store_sweep(BinaryStore *store) {
     MAP_FOR_EACH(slot, &store->binaries)
         idle += !((Binary *)map_slot_pointer(slot))->references;
     uint32_t patience = idle > IDLE_BINARIES ? 1 : IDLE_SWEEPS;
-    SCOPED_VECTOR U64Vector unwanted = {0};
+    SCOPED_VECTOR U64Vector unwanted = {};
     MAP_FOR_EACH(slot, &store->binaries) {
         Binary *binary = map_slot_pointer(slot);
         if (!binary->references && ++binary->idle_sweeps > patience)
@@ -84,7 +84,7 @@ static Binary *add(BinaryStore *store, uint64_t key, const MapEvent *map, Object
         binary->unwind = unwind_data_create(object, store->finder, ++store->last_id);
         binary->names = elf_names_create(object, store->finder);
     } else {
-        binary->build_id = map->build_id ? *map->build_id : (BuildId){0};
+        binary->build_id = map->build_id ? *map->build_id : (BuildId){};
         binary->problem = memory_printf("none; %s", error_message(failure));
         error_free(failure);
     }
@@ -93,13 +93,13 @@ static Binary *add(BinaryStore *store, uint64_t key, const MapEvent *map, Object
 }
 
 static Error *find_object(BinaryStore *store, const MapEvent *map, Object **object) {
-    const BuildId *id = map->build_id ? map->build_id : &(BuildId){0};
+    const BuildId *id = map->build_id ? map->build_id : &(BuildId){};
     TRY(finder_find_binary(store->finder, map->path, id, object));
     // Sysprof 3 knows a file by its inode alone, with no device.
     struct stat status;
     if (id->size || map->device || !map->inode || (*object)->root ||
         (stat(map->path, &status) == 0 && status.st_ino == map->inode))
-        return NULL;
+        return nullptr;
     object_release(TAKE(*object));
     return error_new("%s is not the file that was recorded; give --sysroot a folder that has "
                      "the right one under that path",
@@ -122,7 +122,7 @@ Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
     Binary *known = map_get_pointer(&store->binaries, key);
     if (known)
         return known;
-    Object *object = NULL;
+    Object *object = nullptr;
     Error *failure = find_object(store, &plain, &object);
     if (object && !has_build_id(map) && !object->root && was_replaced(store, map, path)) {
         object_release(TAKE(object));
@@ -134,7 +134,7 @@ Binary *binary_store_find(BinaryStore *store, const MapEvent *map) {
 
 // A file can be rewritten in place, and its build id leaves out the symbols that we are after.
 static uint64_t key_of_version(const Root *root, const MapEvent *map) {
-    struct stat status = {0};
+    struct stat status = {};
     mapped_file_stat(root, map, &status);
     return hash_pair(key_of(map), hash_pair(time_of(status.st_mtim), (uint64_t)status.st_size));
 }
@@ -152,7 +152,7 @@ Binary *binary_store_open(BinaryStore *store, pid_t pid, Root **root, const MapE
             return known;
     }
 
-    Object *object = NULL;
+    Object *object = nullptr;
     Error *failure = is_vdso ? mapped_file_vdso(pid, map, &object)
                              : mapped_file_open(pid, root, &plain, &object);
     // A failure has a key of its own, so that the next process to map the file is tried too.
@@ -165,8 +165,8 @@ uint64_t mapping_bias(const Object *object, const MapEvent *map, uint64_t likely
         return file_start;
     if (object->type == ET_EXEC)
         return 0;
-    const Segment *best = NULL;
-    const Segment *first_code = NULL;
+    const Segment *best = nullptr;
+    const Segment *first_code = nullptr;
     VECTOR_FOR_EACH(segment, &object->segments) {
         if (segment->type != PT_LOAD || !(segment->flags & PF_X))
             continue;

@@ -9,13 +9,13 @@ static void visit_mapping(const ProcMapping *mapping, const Object *object, cons
                           FunctionVisitor *visit) {
     MapEvent map = map_event_of(mapping);
     uint64_t bias = mapping_bias(object, &map, 0);
-    SCOPED(symbol_table_deinit) SymbolTable table = {0};
+    SCOPED(symbol_table_deinit) SymbolTable table = {};
     if (!symbol_table_add(&table, object, SHT_SYMTAB) &&
         !(debug && symbol_table_add(&table, debug, SHT_SYMTAB)))
         symbol_table_add(&table, object, SHT_DYNSYM);
     symbol_table_sort(&table);
 
-    SCOPED(arena_deinit) Arena names = {0};
+    SCOPED(arena_deinit) Arena names = {};
     uint64_t previous = 0;
     VECTOR_FOR_EACH(range, &table.sized) {
         uint64_t address = range->start + bias;
@@ -27,12 +27,12 @@ static void visit_mapping(const ProcMapping *mapping, const Object *object, cons
 }
 
 Error *process_visit_functions(pid_t pid, Finder *finder, FunctionVisitor *visit) {
-    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    SCOPED(proc_maps_deinit) ProcMaps maps = {};
     TRY(procfs_read_maps(pid, &maps));
-    SCOPED(root_release_scoped) Root *root = NULL;
+    SCOPED(root_release_scoped) Root *root = nullptr;
     TRY(root_of_process(procfs_living_thread(pid), &root));
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
-        SCOPED(object_release_scoped) Object *object = NULL;
+        SCOPED(object_release_scoped) Object *object = nullptr;
         if (mapping->executable && mapping->inode)
             error_free(object_open(root, mapping->path, &object));
         if (!object)
@@ -40,5 +40,5 @@ Error *process_visit_functions(pid_t pid, Finder *finder, FunctionVisitor *visit
         SCOPED(object_release_scoped) Object *debug = finder_find_debug_file(finder, object, false);
         visit_mapping(mapping, object, debug, visit);
     }
-    return NULL;
+    return nullptr;
 }

@@ -9,4 +9,4 @@
 typedef void FunctionVisitor(uint64_t address, uint64_t size, const char *name);
 
 // In order of run-time address, with one name for each function.
-MUST_USE Error *process_visit_functions(pid_t pid, Finder *finder, FunctionVisitor *visit);
+[[nodiscard]] Error *process_visit_functions(pid_t pid, Finder *finder, FunctionVisitor *visit);

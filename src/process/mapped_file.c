@@ -8,14 +8,14 @@
 #include "base/cursor.h"
 #include "process/procfs.h"
 
-#define COMPARED_SIZE (16 * KIB)
-#define IMAGE_LIMIT (1024 * MIB)
+constexpr size_t COMPARED_SIZE = 16 * KIB;
+constexpr size_t IMAGE_LIMIT = 1024 * MIB;
 
 enum { DESCRIPTORS_TRIED = 256 };
 
 void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status) {
     if (!root_stat(root, map->path, status) || (map->inode && status->st_ino != map->inode))
-        *status = (struct stat){0};
+        *status = (struct stat){};
 }
 
 bool mapped_file_is_in_memory(pid_t pid, uint64_t address, Bytes bytes) {
@@ -26,7 +26,7 @@ bool mapped_file_is_in_memory(pid_t pid, uint64_t address, Bytes bytes) {
 }
 
 void mapped_file_update_root(pid_t pid, Root **root) {
-    SCOPED(root_release_scoped) Root *present = NULL;
+    SCOPED(root_release_scoped) Root *present = nullptr;
     error_free(root_of_process(pid, &present));
     if (present && !root_equal(present, *root)) {
         root_release(*root);
@@ -55,13 +55,13 @@ typedef Error *Opener(const Root *root, const char *path, int *fd);
 static Error *try_file(pid_t tid, Root *root, const MapEvent *map, Opener *open_file,
                        const char *name, Object **result) {
     SCOPED_FD int fd = -1;
-    SCOPED(object_release_scoped) Object *object = NULL;
+    SCOPED(object_release_scoped) Object *object = nullptr;
     TRY(open_file(root, name, &fd));
     TRY(object_from_fd(fd, map->path, root, &object));
     if (!is_the_mapped_file(tid, map, fd, object))
         return error_new("%s was replaced before it could be read", map->path);
     *result = TAKE(object);
-    return NULL;
+    return nullptr;
 }
 
 PRINTF_LIKE(5, 6)
@@ -81,7 +81,7 @@ static void try_link(pid_t tid, Root *root, const MapEvent *map, Object **object
 static void undo_relocation(Object *copy, uint64_t base) {
     const Segment *dynamic = object_segment(copy, PT_DYNAMIC);
     Bytes words =
-        dynamic ? bytes_slice(copy->image, dynamic->offset, dynamic->file_size) : (Bytes){0};
+        dynamic ? bytes_slice(copy->image, dynamic->offset, dynamic->file_size) : (Bytes){};
     unsigned size = copy->is_64_bit ? 8 : 4;
     for (Cursor cursor = cursor_over(words);
          copy->type == ET_DYN && cursor_left(&cursor) >= size;) {
@@ -94,15 +94,15 @@ static void undo_relocation(Object *copy, uint64_t base) {
 // Without privilege, a deleted library can only be pieced together from what is mapped of it.
 // That has its unwind data and dynamic symbols.
 static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) {
-    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    SCOPED(proc_maps_deinit) ProcMaps maps = {};
     TRY(procfs_read_maps(tid, &maps));
-    const ProcMapping *code = NULL;
+    const ProcMapping *code = nullptr;
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         if (mapping->start <= map->start && map->start < mapping->end &&
             strncmp(mapping->path, map->path, strlen(map->path)) == 0)
             code = mapping;
     }
-    SCOPED_VECTOR Buffer image = {0};
+    SCOPED_VECTOR Buffer image = {};
     VECTOR_RESERVE(&image, SELFMAG);
     uint64_t base = 0;
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
@@ -122,7 +122,7 @@ static Error *copy_from_memory(pid_t tid, const MapEvent *map, Object **object) 
     undo_relocation(*object, base);
     if (!is_the_mapped_file(tid, map, -1, *object))
         object_release(TAKE(*object));
-    return NULL;
+    return nullptr;
 }
 
 Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object) {
@@ -132,7 +132,7 @@ Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **ob
              map->end);
     try_link(tid, *root, map, object, "/proc/%d/exe", tid);
     if (*object)
-        return NULL;
+        return nullptr;
     SCOPED(error_free_scoped)
     Error *failure = try_file(tid, *root, map, root_open, map->path, object);
     // /proc/PID/maps gives a chrooted process's paths as we see them.
@@ -144,7 +144,7 @@ Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **ob
         try_link(tid, *root, map, object, "/proc/%d/fd/%d", tid, fd);
     if (!*object)
         error_free(copy_from_memory(tid, map, object));
-    return *object ? NULL : TAKE(failure);
+    return *object ? nullptr : TAKE(failure);
 }
 
 Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object) {

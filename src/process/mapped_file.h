@@ -8,8 +8,8 @@
 // The status of the file at the mapping's path; zeros if there is none, or it is another file.
 void mapped_file_stat(const Root *root, const MapEvent *map, struct stat *status);
 // Updates `*root` if the process can still be asked for it.
-MUST_USE Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object);
-MUST_USE Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object);
+[[nodiscard]] Error *mapped_file_open(pid_t pid, Root **root, const MapEvent *map, Object **object);
+[[nodiscard]] Error *mapped_file_vdso(pid_t pid, const MapEvent *map, Object **object);
 
 // Whether the process has these bytes at `address` now. Only the first few pages are compared.
 bool mapped_file_is_in_memory(pid_t pid, uint64_t address, Bytes bytes);

@@ -88,7 +88,7 @@ static void add_file(Tracker *tracker, TrackedProcess *process, Binary *binary, 
 static void find_moved_text(Tracker *tracker, TrackedProcess *process, const MapEvent *anonymous,
                             uint64_t time) {
     if (!process->end_code) {
-        ProcStat stat = {0};
+        ProcStat stat = {};
         error_free(procfs_read_stat(procfs_living_thread(process->pid), 0, &stat));
         process->start_code = stat.start_code;
         process->end_code = stat.end_code;
@@ -102,7 +102,7 @@ static void find_moved_text(Tracker *tracker, TrackedProcess *process, const Map
     snprintf(link, sizeof link, "/proc/%d/exe", tid);
     if (readlink(link, path, sizeof path - 1) <= 0 || fstatat(AT_FDCWD, link, &status, 0) != 0)
         return;
-    MapEvent map = {process->start_code, process->end_code, 0, path, NULL,
+    MapEvent map = {process->start_code, process->end_code, 0, path, nullptr,
                     status.st_dev,       status.st_ino};
     const Region *known = address_space_find(&process->space, map.start);
     Binary *binary = known && known->binary
@@ -152,7 +152,7 @@ static void add_anonymous(Tracker *tracker, TrackedProcess *process, const MapEv
 static bool is_forebears_dump(const Tracker *tracker, const TrackedProcess *process,
                               const char *path) {
     int64_t own_pid = process->is_fork ? own_pid_of(tracker, process) : -1;
-    return own_pid > 0 && strtoll(path_base_name(path) + strlen("jit-"), NULL, 10) != own_pid;
+    return own_pid > 0 && strtoll(path_base_name(path) + strlen("jit-"), nullptr, 10) != own_pid;
 }
 
 void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map, uint64_t time) {
@@ -179,7 +179,7 @@ void mappings_add(Tracker *tracker, TrackedProcess *process, const MapEvent *map
 }
 
 void mappings_read_again(Tracker *tracker, TrackedProcess *process, uint64_t time) {
-    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    SCOPED(proc_maps_deinit) ProcMaps maps = {};
     error_free(procfs_read_maps(process->pid, &maps));
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         MapEvent map = map_event_of(mapping);

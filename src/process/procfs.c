@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 
-#define PROC_FILE_LIMIT (1024 * MIB)
-#define PF_KTHREAD 0x00200000
+constexpr size_t PROC_FILE_LIMIT = 1024 * MIB;
+constexpr uint64_t PF_KTHREAD = 0x00200000;
 
 Error *procfs_read(pid_t pid, const char *name, Buffer *contents) {
     char path[128];
@@ -34,7 +34,7 @@ static uint64_t next_number(char **at, int base) {
 
 // "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH"
 static void parse_mapping(char *line, ProcMaps *maps) {
-    ProcMapping mapping = {0};
+    ProcMapping mapping = {};
     mapping.start = next_number(&line, 16);
     mapping.end = next_number(&line, 16);
     if (strnlen(line, 5) < 5)
@@ -58,7 +58,7 @@ Error *procfs_read_maps(pid_t pid, ProcMaps *maps) {
         TRY(procfs_read(procfs_living_thread(pid), "maps", &maps->text));
     for (char *rest = buffer_as_string(&maps->text); rest && *rest;)
         parse_mapping(strsep(&rest, "\n"), maps);
-    return NULL;
+    return nullptr;
 }
 
 void proc_maps_deinit(ProcMaps *maps) {
@@ -69,13 +69,13 @@ void proc_maps_deinit(ProcMaps *maps) {
 bool procfs_parse_stat(char *text, ProcStat *stat) {
     // The name may hold parentheses itself.
     char *open = strchr(text, '(');
-    char *close = open ? strrchr(open, ')') : NULL;
+    char *close = open ? strrchr(open, ')') : nullptr;
     if (!close || strlen(close) < 4)
         return false;
     *stat = (ProcStat){.state = close[2]};
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
 
-    uint64_t field[40] = {0}; // numbered as in proc(5)
+    uint64_t field[40] = {}; // numbered as in proc(5)
     char *at = close + 4;
     for (size_t number = 4; number < COUNT_OF(field); number++)
         field[number] = next_number(&at, 10);
@@ -96,11 +96,11 @@ Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat) {
     char name[48] = "stat";
     if (tid)
         snprintf(name, sizeof name, "task/%d/stat", tid);
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     TRY(procfs_read(pid, name, &contents));
     if (!procfs_parse_stat(buffer_as_string(&contents), stat))
         return error_system(ESRCH, "cannot read the state of process %d", pid);
-    return NULL;
+    return nullptr;
 }
 
 int64_t procfs_status_number(pid_t pid, const char *label) {
@@ -115,12 +115,12 @@ static Error *list_numbers(const char *path, PidVector *numbers) {
     if (!folder)
         return error_system(errno, "cannot list %s", path);
     for (struct dirent *entry; (entry = readdir(folder));) {
-        pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+        pid_t number = (pid_t)strtol(entry->d_name, nullptr, 10);
         if (number > 0)
             VECTOR_PUSH(numbers, number);
     }
     closedir(folder);
-    return NULL;
+    return nullptr;
 }
 
 Error *procfs_list_threads(pid_t pid, PidVector *tids) {
@@ -143,7 +143,7 @@ static bool has_root(pid_t tid) {
 pid_t procfs_living_thread(pid_t pid) {
     if (has_root(pid))
         return pid;
-    SCOPED_VECTOR PidVector tids = {0};
+    SCOPED_VECTOR PidVector tids = {};
     error_free(procfs_list_threads(pid, &tids));
     VECTOR_FOR_EACH(tid, &tids) {
         if (has_root(*tid))

@@ -7,7 +7,7 @@
 #include "object/build_id.h"
 
 // Appends /proc/PID/NAME to `contents`; NAME may have slashes, as "task/12/stat".
-MUST_USE Error *procfs_read(pid_t pid, const char *name, Buffer *contents);
+[[nodiscard]] Error *procfs_read(pid_t pid, const char *name, Buffer *contents);
 // A descriptor of one of the thread's own files, or -1.
 int procfs_open_of_thread(pid_t tid, const char *name);
 
@@ -26,17 +26,17 @@ typedef struct {
 typedef struct {
     uint64_t start, end, offset;
     const char *path;        // as the kernel gives it: "//anon", "[vdso]", "/a/b (deleted)", ...
-    const BuildId *build_id; // or NULL
+    const BuildId *build_id; // or null
     uint64_t device, inode;  // or 0
 } MapEvent;
 
 static inline MapEvent map_event_of(const ProcMapping *mapping) {
     return (MapEvent){mapping->start, mapping->end,    mapping->offset, mapping->path,
-                      NULL,           mapping->device, mapping->inode};
+                      nullptr,        mapping->device, mapping->inode};
 }
 
 // Replaces the contents of `maps`, reusing its memory. It works after the main thread has ended.
-MUST_USE Error *procfs_read_maps(pid_t pid, ProcMaps *maps);
+[[nodiscard]] Error *procfs_read_maps(pid_t pid, ProcMaps *maps);
 void proc_maps_deinit(ProcMaps *maps);
 
 typedef struct {
@@ -53,15 +53,15 @@ typedef struct {
 
 bool procfs_parse_stat(char *text, ProcStat *stat);
 // Of one thread, or of the process if `tid` is 0.
-MUST_USE Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat);
+[[nodiscard]] Error *procfs_read_stat(pid_t pid, pid_t tid, ProcStat *stat);
 // The last number on the line of /proc/PID/status with this label, such as "NSpid"; else -1.
 int64_t procfs_status_number(pid_t pid, const char *label);
 
 typedef VECTOR(pid_t) PidVector;
 
 // Both replace the contents of the vector.
-MUST_USE Error *procfs_list_threads(pid_t pid, PidVector *tids);
-MUST_USE Error *procfs_list_processes(PidVector *pids);
+[[nodiscard]] Error *procfs_list_threads(pid_t pid, PidVector *tids);
+[[nodiscard]] Error *procfs_list_processes(PidVector *pids);
 // A thread through which the process's memory and root can be reached: the main one, while it runs.
 pid_t procfs_living_thread(pid_t pid);
 

@@ -9,11 +9,11 @@
 #include "process/procfs.h"
 
 // A thread's last samples follow its exit record.
-#define LINGER (500 * MILLISECOND)
-#define MAPS_READ_INTERVAL (100 * MILLISECOND)
+constexpr uint64_t LINGER = 500 * MILLISECOND;
+constexpr uint64_t MAPS_READ_INTERVAL = 100 * MILLISECOND;
 
 static void set_text(char **field, const char *text) {
-    char *copy = text ? memory_copy_string(text) : NULL;
+    char *copy = text ? memory_copy_string(text) : nullptr;
     free(*field);
     *field = copy;
 }
@@ -50,7 +50,7 @@ static void destroy_process(Tracker *tracker, TrackedProcess *process) {
 }
 
 void tracker_init(Tracker *tracker, Finder *finder) {
-    *tracker = (Tracker){0};
+    *tracker = (Tracker){};
     binary_store_init(&tracker->binaries, finder);
 }
 
@@ -108,11 +108,11 @@ static TrackedProcess *need_process(Tracker *tracker, pid_t pid) {
     TrackedProcess *process = find_process(tracker, pid);
     if (process)
         return process;
-    ProcStat stat = {0};
+    ProcStat stat = {};
     snprintf(stat.name, sizeof stat.name, pid ? "[pid %d]" : "[idle]", pid);
     if (tracker->live)
         error_free(procfs_read_stat(pid, 0, &stat));
-    process = add_process(tracker, pid, stat.name, NULL, 0);
+    process = add_process(tracker, pid, stat.name, nullptr, 0);
     process->has_run = true;
     process->losses_seen--;
     return process;
@@ -163,19 +163,19 @@ static bool read_own_stat(const TrackedProcess *process, ProcStat *stat) {
     return !gone && strcmp(stat->name, process->name) == 0;
 }
 
-// The result lies in `contents`, and is NULL if /proc does not tell.
+// The result lies in `contents`, and is null if /proc does not tell.
 static const char *read_cgroup(const TrackedProcess *process, Buffer *contents) {
     buffer_u8(contents, '\n');
     error_free(procfs_read(process->pid, "cgroup", contents));
     char *unified = strstr(buffer_as_string(contents), "\n0::");
     if (!unified)
-        return NULL;
+        return nullptr;
     unified += strlen("\n0::");
     return strsep(&unified, "\n");
 }
 
 static void read_arguments(TrackedProcess *process) {
-    SCOPED_VECTOR Buffer words = {0};
+    SCOPED_VECTOR Buffer words = {};
     error_free(procfs_read(process->pid, "cmdline", &words));
     ProcStat stat;
     if (!words.count || !read_own_stat(process, &stat))
@@ -194,7 +194,7 @@ void tracker_exec(Tracker *tracker, pid_t pid, const char *name, uint64_t time) 
         add_thread(tracker, process, pid, name);
     }
     // A short life may be over before its first sample is handled, so these are read early.
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     if (tracker->live && !process->cgroup)
         set_text(&process->cgroup, read_cgroup(process, &contents));
     if (tracker->live && tracker->keep_arguments)
@@ -248,7 +248,7 @@ static void inspect(Tracker *tracker, TrackedProcess *process) {
     process->inspected = true;
     if (tracker->keep_arguments && !process->arguments)
         read_arguments(process);
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     const char *confirmed = map_get_pointer(&tracker->cgroups, process->cgroup_id);
     const char *cgroup = confirmed ?: read_cgroup(process, &contents);
     if (!confirmed && is_cgroup_of(process->cgroup_id, cgroup)) {
@@ -308,7 +308,7 @@ void tracker_sweep(Tracker *tracker, uint64_t time) {
     bool exits_may_be_lost = tracker->live && tracker->losses != tracker->losses_swept;
     tracker->losses_swept = tracker->losses;
     forget_cgroups(tracker);
-    SCOPED_VECTOR PidVector ended = {0};
+    SCOPED_VECTOR PidVector ended = {};
     MAP_FOR_EACH(slot, &tracker->processes) {
         TrackedProcess *process = map_slot_pointer(slot);
         for (TrackedThread *thread = process->threads, *next; thread; thread = next) {
@@ -332,7 +332,7 @@ void tracker_sweep(Tracker *tracker, uint64_t time) {
 static const CodeRegion *find_code(void *context, uint64_t address) {
     const TrackedProcess *process = context;
     const Region *region = address_space_find(&process->space, address);
-    return region ? &region->code : NULL;
+    return region ? &region->code : nullptr;
 }
 
 static bool read_code(void *context, uint64_t address, void *out, size_t size) {
@@ -351,8 +351,8 @@ static uint64_t read_entry_sp(void *context) {
 
 UnwindTarget tracker_unwind_target(const Tracker *tracker, TrackedProcess *process) {
     return (UnwindTarget){.find = find_code,
-                          .read_code = tracker->live ? read_code : NULL,
+                          .read_code = tracker->live ? read_code : nullptr,
                           .context = process,
-                          .entry_sp = tracker->live ? read_entry_sp : NULL,
+                          .entry_sp = tracker->live ? read_entry_sp : nullptr,
                           .layout = process->layout};
 }

@@ -12,7 +12,7 @@ typedef struct {
     pid_t pid, parent_pid;
     uint64_t start_time; // 0 if it predates the recording
     char *name;
-    char *cgroup, *arguments; // NULL where unknown
+    char *cgroup, *arguments; // null where unknown
     uint32_t revision;        // changes with its name, cgroup or arguments, or a thread's name
     AddressSpace space;
     uint64_t layout;       // equal only where and while addresses mean the same

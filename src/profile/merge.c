@@ -230,7 +230,7 @@ Error *merger_add(Merger *merger, const Profile *part) {
         profile_add_sample(merger->profile, sample);
     }
     merger->parts++;
-    return NULL;
+    return nullptr;
 }
 
 Error *merger_add_any(Merger *merger, Profile *part) {

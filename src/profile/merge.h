@@ -17,8 +17,8 @@ void merger_deinit(Merger *merger);
 
 // The profiles may be of different machines, builds and rates; different kinds of event are
 // refused. Times move onto the first profile's clock.
-MUST_USE Error *merger_add(Merger *merger, const Profile *part);
+[[nodiscard]] Error *merger_add(Merger *merger, const Profile *part);
 // The same, but where only one of the two has bare counts, it reduces the other to those.
-MUST_USE Error *merger_add_any(Merger *merger, Profile *part);
+[[nodiscard]] Error *merger_add_any(Merger *merger, Profile *part);
 // For after parts that may not have come in the order of their times.
 void merger_put_in_order(Merger *merger);

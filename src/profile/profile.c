@@ -1,6 +1,6 @@
 #include "profile/profile.h"
 
-_Static_assert(sizeof(Sample) == 32, "samples are most of a profile's memory");
+static_assert(sizeof(Sample) == 32, "samples are most of a profile's memory");
 
 typedef struct {
     const Profile *profile;
@@ -11,9 +11,9 @@ Profile *profile_create(void) {
     Profile *profile = NEW(Profile);
     names_init(&profile->names);
     profile_describe(profile, &(Recording){.unit = UNIT_EVENTS});
-    profile_add_process(profile, (Process){0});
-    profile_add_thread(profile, (Thread){0});
-    profile_add_module(profile, (Module){0});
+    profile_add_process(profile, (Process){});
+    profile_add_thread(profile, (Thread){});
+    profile_add_module(profile, (Module){});
     VECTOR_EXTEND_TO(&profile->frames, 1);
     VECTOR_EXTEND_TO(&profile->stacks, 1);
     profile->index.frames_indexed = profile->index.stacks_indexed = 1;
@@ -183,7 +183,7 @@ static void count_sample(Health *health, const Sample *sample) {
 }
 
 void health_add(Health *sum, const Health *part) {
-    _Static_assert(sizeof(Health) % sizeof(uint64_t) == 0, "every field is a counter");
+    static_assert(sizeof(Health) % sizeof(uint64_t) == 0, "every field is a counter");
     uint64_t *counters = (uint64_t *)sum;
     for (size_t index = 0; index < sizeof(Health) / sizeof(uint64_t); index++)
         counters[index] += ((const uint64_t *)part)[index];

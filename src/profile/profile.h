@@ -1,7 +1,7 @@
 // The profile model: what every source ends in, and every report and export starts from.
 //
 // Tables refer to each other by index, and row 0 of each means "none". A row refers only to rows
-// that were added before it. Text is raw, as the profiled program gave it, and is never NULL.
+// that were added before it. Text is raw, as the profiled program gave it, and is never null.
 #pragma once
 
 #include "object/build_id.h"
@@ -10,7 +10,7 @@
 
 // The values of these enums are stored in .spoor files.
 typedef enum { UNIT_NANOSECONDS, UNIT_EVENTS, UNIT_COUNT } WeightUnit;
-typedef enum { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
+typedef enum : uint8_t { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
 typedef enum {
     MODULE_UNKNOWN,
     MODULE_FILE,
@@ -117,8 +117,8 @@ typedef struct {
     uint32_t thread;
     uint32_t stack;
     uint16_t cpu;
-    uint8_t state; // ThreadState
-    uint8_t end;   // StackEnd
+    ThreadState state;
+    StackEnd end;
     uint8_t flags; // SampleFlags
 } Sample;
 
@@ -147,7 +147,7 @@ void profile_destroy(Profile *profile);
 DEFINE_SCOPED(Profile, profile_destroy)
 #define SCOPED_PROFILE SCOPED(profile_destroy_scoped)
 
-// All of these copy the text that they are given, and take NULL for "".
+// All of these copy the text that they are given, and take null for "".
 void profile_describe(Profile *profile, const Recording *recording);
 void profile_add_note(Profile *profile, const char *text, uint64_t count);
 uint32_t profile_add_module(Profile *profile, Module module);
@@ -190,7 +190,7 @@ static inline const Process *profile_process_of(const Profile *profile, const Sa
 }
 
 // Readers refuse more, so that sums of weights cannot overflow.
-#define TOTAL_WEIGHT_LIMIT (UINT64_C(1) << 62)
+constexpr uint64_t TOTAL_WEIGHT_LIMIT = UINT64_C(1) << 62;
 
 static inline uint64_t profile_total_weight(const Profile *profile) {
     const uint64_t *weight = profile->health.weight;

@@ -28,5 +28,5 @@ Error *profile_give_interval(Profile *profile, uint64_t interval) {
     recording.unit = UNIT_NANOSECONDS;
     recording.interval = interval;
     profile_describe(profile, &recording);
-    return NULL;
+    return nullptr;
 }

@@ -6,4 +6,4 @@
 // Counts each sampling interval as one sample.
 void profile_reduce_to_counts(Profile *profile);
 // Takes each counted sample for `interval` of CPU time.
-MUST_USE Error *profile_give_interval(Profile *profile, uint64_t interval);
+[[nodiscard]] Error *profile_give_interval(Profile *profile, uint64_t interval);

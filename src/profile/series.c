@@ -28,11 +28,11 @@ static Name name_at(uint64_t clock) {
 
 // 0 unless this is exactly a name that we would write.
 static uint64_t clock_of_name(const char *name) {
-    struct tm parts = {0};
+    struct tm parts = {};
     const char *rest = strptime(name, NAME_START, &parts);
     if (!rest)
         return 0;
-    uint64_t clock = (uint64_t)timegm(&parts) * SECOND + strtoull(rest, NULL, 10) * MICROSECOND;
+    uint64_t clock = (uint64_t)timegm(&parts) * SECOND + strtoull(rest, nullptr, 10) * MICROSECOND;
     return strcmp(name_at(clock).text, name) == 0 ? clock : 0;
 }
 
@@ -51,6 +51,7 @@ Error *series_list(const char *path, Series *series) {
     for (struct dirent *entry; (entry = readdir(folder));) {
         uint64_t start = clock_of_name(entry->d_name);
         struct stat status;
+        // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): an open folder has a descriptor
         if (!start || fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISREG(status.st_mode))
             continue;
@@ -60,7 +61,7 @@ Error *series_list(const char *path, Series *series) {
     }
     closedir(folder);
     VECTOR_SORT(&series->files, compare_files);
-    return NULL;
+    return nullptr;
 }
 
 void series_deinit(Series *series) {
@@ -77,7 +78,7 @@ static bool is_profile(const char *path) {
 }
 
 Error *series_trim(const char *folder, uint64_t budget, const char *spared) {
-    SCOPED(series_deinit) Series series = {0};
+    SCOPED(series_deinit) Series series = {};
     TRY(series_list(folder, &series));
     uint64_t total = 0;
     VECTOR_FOR_EACH(file, &series.files)
@@ -89,5 +90,5 @@ Error *series_trim(const char *folder, uint64_t budget, const char *spared) {
             return error_system(errno, "cannot remove %s", file->path);
         total -= file->size;
     }
-    return NULL;
+    return nullptr;
 }

@@ -17,10 +17,10 @@ typedef struct {
 } Series;
 
 // Anything else in the folder is passed over.
-MUST_USE Error *series_list(const char *folder, Series *series);
+[[nodiscard]] Error *series_list(const char *folder, Series *series);
 void series_deinit(Series *series);
 
 // For a file that begins now.
 ALLOCATES char *series_new_path(const char *folder);
 // Removes the oldest files until the rest fit in `budget`, but not `spared` nor any after it.
-MUST_USE Error *series_trim(const char *folder, uint64_t budget, const char *spared);
+[[nodiscard]] Error *series_trim(const char *folder, uint64_t budget, const char *spared);

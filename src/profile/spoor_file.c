@@ -11,7 +11,7 @@ bool spoor_file_recognize(Bytes start) {
 }
 
 Error *spoor_file_read(Input *input, Profile *profile) {
-    SCOPED(chunk_reader_deinit) ChunkReader reader = {0};
+    SCOPED(chunk_reader_deinit) ChunkReader reader = {};
     TRY(chunk_reader_init(&reader, input));
     SCOPED(decoder_deinit) Decoder decoder = {.profile = profile};
     for (size_t count = 0; !decoder.ended; count++) {
@@ -30,7 +30,7 @@ Error *spoor_file_read(Input *input, Profile *profile) {
     }
     profile_complete_names(profile);
     profile_apply_turns(profile);
-    return NULL;
+    return nullptr;
 }
 
 typedef struct {
@@ -47,8 +47,8 @@ static void write_chunk(void *context, Chunk *chunk) {
 Error *spoor_file_write(const Profile *profile, int fd) {
     WholeFile file = {.writer = {.fd = fd}};
     ChunkSink sink = {write_chunk, &file};
-    SCOPED(stack_encoder_deinit) StackEncoder stacks = {0};
-    SCOPED(name_encoder_deinit) NameEncoder names = {0};
+    SCOPED(stack_encoder_deinit) StackEncoder stacks = {};
+    SCOPED(name_encoder_deinit) NameEncoder names = {};
     encode_stacks(&stacks, profile, &sink);
     encode_names(&names, &profile->names, &sink);
     encode_end(&sink);

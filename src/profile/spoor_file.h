@@ -7,5 +7,5 @@
 
 bool spoor_file_recognize(Bytes start);
 // Fills an empty profile. A file that was cut short gives what is whole, and a note.
-MUST_USE Error *spoor_file_read(Input *input, Profile *profile);
-MUST_USE Error *spoor_file_write(const Profile *profile, int fd);
+[[nodiscard]] Error *spoor_file_read(Input *input, Profile *profile);
+[[nodiscard]] Error *spoor_file_write(const Profile *profile, int fd);

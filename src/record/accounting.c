@@ -14,12 +14,12 @@ static uint64_t nanoseconds(struct timeval time) {
 // With the children that it has waited for. 0 if it has gone.
 static uint64_t time_of_process(pid_t pid) {
     // For a child of ours that has ended this is exact, where /proc counts in ticks.
-    siginfo_t ended = {0};
+    siginfo_t ended = {};
     struct rusage usage;
     if (syscall(SYS_waitid, P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT, &usage) == 0 &&
         ended.si_pid && ended.si_code != CLD_TRAPPED)
         return nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
-    ProcStat stat = {0};
+    ProcStat stat = {};
     error_free(procfs_read_stat(pid, 0, &stat));
     clockid_t clock;
     return stat.children_cpu_time + (clock_getcpuclockid(pid, &clock) ? 0 : clock_read(clock));
@@ -27,10 +27,10 @@ static uint64_t time_of_process(pid_t pid) {
 
 static uint64_t time_of_cgroup(const char *folder) {
     SCOPED_FREE char *path = memory_printf("%s/cpu.stat", folder);
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     error_free(file_read_all(path, MIB, &contents));
     const char *line = strstr(buffer_as_string(&contents), "usage_usec ");
-    return line ? strtoull(line + strlen("usage_usec "), NULL, 10) * MICROSECOND : 0;
+    return line ? strtoull(line + strlen("usage_usec "), nullptr, 10) * MICROSECOND : 0;
 }
 
 void cpu_account_init(CpuAccount *account, const SamplingOptions *target) {

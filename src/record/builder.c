@@ -5,7 +5,7 @@ typedef enum { LEVEL_USER, LEVEL_SIGNAL_RETURN, LEVEL_KERNEL } LevelKind;
 typedef struct {
     uint64_t address;
     uint32_t node;
-    uint32_t kind; // LevelKind
+    LevelKind kind;
 } Level;
 
 // A thread's next sample shares most of its outer frames with its last one, and keeps their nodes.
@@ -16,7 +16,8 @@ typedef struct {
     uint32_t serial;      // the part, that the nodes and `row` are good for
     uint32_t row;
     uint32_t revision; // of the process, that the rows show
-    uint8_t end, flags;
+    StackEnd end;
+    uint8_t flags;
 } ThreadStack;
 
 void builder_begin(Builder *builder, Part *part) {
@@ -59,7 +60,7 @@ void builder_set_stack(TrackedThread *thread, const SampledStack *sampled) {
         set_level(stack, depth++, call_chain_address(&sampled->kernel, index), LEVEL_KERNEL);
     stack->levels.count = depth;
     stack->valid = MIN(stack->valid, depth);
-    stack->end = (uint8_t)sampled->end;
+    stack->end = sampled->end;
     stack->flags = sampled->flags;
 }
 
@@ -142,7 +143,7 @@ static inline Located locate(Builder *builder, TrackedProcess *process, const Le
         *region = address_space_find(&process->space, level->address);
     if (UNLIKELY(!*region)) {
         frame.module = module_once(builder, &builder->unknown_module, (Module){"[unknown]"});
-        return (Located){frame, NULL, "none, as no mapping is known at these addresses"};
+        return (Located){frame, nullptr, "none, as no mapping is known at these addresses"};
     }
     Binary *binary = (*region)->binary;
     frame.address -= (*region)->code.bias;
@@ -164,7 +165,7 @@ static uint32_t add_levels(Builder *builder, TrackedProcess *process, ThreadStac
     size_t first = stack->valid;
     VECTOR_RESERVE(&builder->located, stack->levels.count);
     Located *located = builder->located.items;
-    Region *region = NULL;
+    Region *region = nullptr;
     for (size_t depth = first; depth < stack->levels.count; depth++) {
         located[depth] = locate(builder, process, &levels[depth], &region);
         profile_expect_frame(profile, located[depth].frame);
@@ -211,5 +212,5 @@ void builder_charge(Builder *builder, TrackedThread *thread, uint64_t time,
         *map_at(&builder->part->timed_threads, stack->row) = true;
     uint32_t node = add_levels(builder, process, stack, time);
     profile_add_sample(profile, (Sample){time, event->weight, stack->row, node, event->cpu,
-                                         (uint8_t)event->state, stack->end, stack->flags});
+                                         event->state, stack->end, stack->flags});
 }

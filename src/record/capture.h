@@ -4,4 +4,4 @@
 #include "record/pipeline.h"
 
 // Threads are read one after another, and the process as a whole is never stopped.
-MUST_USE Error *capture_stacks(pid_t pid, const PipelineOptions *options, Profile **profile);
+[[nodiscard]] Error *capture_stacks(pid_t pid, const PipelineOptions *options, Profile **profile);

@@ -8,14 +8,14 @@ const LiveSource live_sources[] = {
     {"bpf", bpf_source_open, ""},
     {"perf", perf_source_open, "stacks are cut at 64 KiB"},
     {"ptrace", ptrace_source_open, PTRACE_SIDE_EFFECTS},
-    {0},
+    {},
 };
 
 Error *choose_source(const char *name, const SamplingOptions *options, Source **source,
                      char **advice) {
     bool is_auto = !name || strcmp(name, "auto") == 0;
-    SCOPED(error_free_scoped) Error *latest = NULL;
-    SCOPED_VECTOR Buffer refusals = {0};
+    SCOPED(error_free_scoped) Error *latest = nullptr;
+    SCOPED_VECTOR Buffer refusals = {};
     for (const LiveSource *candidate = live_sources; candidate->name; candidate++) {
         if (!is_auto && strcmp(name, candidate->name) == 0)
             return candidate->open(options, source);
@@ -26,7 +26,7 @@ Error *choose_source(const char *name, const SamplingOptions *options, Source **
             if (latest)
                 *advice = memory_printf("using %s (%s), because %s", candidate->name,
                                         candidate->drawback, error_message(latest));
-            return NULL;
+            return nullptr;
         }
         if (!latest || strcmp(error_message(latest), error_message(refusal)) != 0) {
             SCOPED_FREE char *line = memory_printf("%s%s: %s", latest ? ". " : "", candidate->name,

@@ -12,7 +12,7 @@ typedef struct {
 // Ends with a row that has no name.
 extern const LiveSource live_sources[];
 
-// Opens the named source, or with "auto" or NULL the first that works. If a better one did not,
+// Opens the named source, or with "auto" or null the first that works. If a better one did not,
 // `*advice` becomes a text for the user, to be freed, that says what it would need.
-MUST_USE Error *choose_source(const char *name, const SamplingOptions *options, Source **source,
-                              char **advice);
+[[nodiscard]] Error *choose_source(const char *name, const SamplingOptions *options,
+                                   Source **source, char **advice);

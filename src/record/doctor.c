@@ -13,14 +13,14 @@
 #include "record/session.h"
 #include "source/perf/sampled_event.h"
 
-#define PATIENCE (5 * SECOND)
+constexpr uint64_t PATIENCE = 5 * SECOND;
 
 enum { ENOUGH_SAMPLES = 20, TRIAL_FREQUENCY = 499 };
 
 static void end_patient(const pid_t *pid) {
     if (*pid > 0) {
         kill(*pid, SIGKILL);
-        waitpid(*pid, NULL, 0);
+        waitpid(*pid, nullptr, 0);
     }
 }
 
@@ -42,23 +42,23 @@ static Error *try_source(const char *name, pid_t patient, Finder *finder, Health
                               .source = name,
                               .duration = PATIENCE,
                               .pipeline = {finder}};
-    SCOPED(session_destroy_scoped) Session *session = NULL;
+    SCOPED(session_destroy_scoped) Session *session = nullptr;
     TRY(session_start(&options, &session, &(int){0}));
-    for (SessionStep step = {0};
+    for (SessionStep step = {};
          !step.ended && !step.signal &&
          pipeline_profile(session_pipeline(session))->health.samples < ENOUGH_SAMPLES;)
         TRY(session_step(session, clock_now() + 10 * MILLISECOND, &step));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     TRY(session_finish(session, &profile));
     *health = profile->health;
-    return health->samples ? NULL : error_new("it opens, but takes no samples");
+    return health->samples ? nullptr : error_new("it opens, but takes no samples");
 }
 
 // Opens a disabled event, which samples nothing.
 static Error *try_event(const struct perf_event_attr *attr, pid_t pid, int cpu, int level) {
-    TRY(perf_access_probe(&(PerfAccess){0}));
+    TRY(perf_access_probe(&(PerfAccess){}));
     SCOPED_FD int fd = perf_open(attr, pid, cpu, 0);
-    return fd >= 0 ? NULL : perf_cure_refusal(error_system(errno, "refused"), level);
+    return fd >= 0 ? nullptr : perf_cure_refusal(error_system(errno, "refused"), level);
 }
 
 static Error *check_kernel_frames(void) {
@@ -72,8 +72,8 @@ static Error *check_kernel_names(void) {
     for (char line[512]; symbols && fgets(line, sizeof line, symbols);) {
         if (!strstr(line, " T "))
             continue;
-        if (strtoull(line, NULL, 16))
-            return NULL;
+        if (strtoull(line, nullptr, 16))
+            return nullptr;
         return error_new("/proc/kallsyms hides addresses; %s",
                          file_read_number("/proc/sys/kernel/kptr_restrict", 0) > 1
                              ? "run `sudo sysctl kernel.kptr_restrict=1`"
@@ -114,7 +114,7 @@ static Error *check_tracing(void) {
         return error_new("run `sudo sysctl kernel.yama.ptrace_scope=0` (it is %d), or give spoor "
                          "CAP_SYS_PTRACE",
                          (int)scope);
-    return NULL;
+    return nullptr;
 }
 
 static const struct {
@@ -131,8 +131,8 @@ Error *doctor_examine(Finder *finder, FILE *out) {
     if (patient < 0)
         return error_system(errno, "cannot start a process to try the sources on");
     fputs("Sources, best first:\n", out);
-    const LiveSource *best = NULL;
-    SCOPED(error_free_scoped) Error *obstacle = NULL; // to the one just above the best
+    const LiveSource *best = nullptr;
+    SCOPED(error_free_scoped) Error *obstacle = nullptr; // to the one just above the best
     for (const LiveSource *source = live_sources; source->name; source++) {
         Health health;
         SCOPED(error_free_scoped) Error *error = try_source(source->name, patient, finder, &health);
@@ -160,5 +160,5 @@ Error *doctor_examine(Finder *finder, FILE *out) {
         fprintf(out, " (%s).\nThe next step up is %s: %s", best->drawback, best[-1].name,
                 error_message(obstacle));
     fputs(".\n", out);
-    return NULL;
+    return nullptr;
 }

@@ -6,4 +6,4 @@
 #include "object/finder.h"
 
 // Prints the findings. It samples nothing but a child of its own, and fails if no source works.
-MUST_USE Error *doctor_examine(Finder *finder, FILE *out);
+[[nodiscard]] Error *doctor_examine(Finder *finder, FILE *out);

@@ -22,7 +22,7 @@ static Error *find_user(const char *name, const struct passwd **user) {
         *user = getpwuid((uid_t)number);
     if (!*user)
         return error_new("there is no user %s; give --user a name from `getent passwd`", name);
-    return NULL;
+    return nullptr;
 }
 
 static bool become(const struct passwd *user) {
@@ -42,14 +42,14 @@ static bool receive_number(int channel, int *number) {
     return TEMP_FAILURE_RETRY(recv(channel, number, sizeof *number, 0)) == sizeof *number;
 }
 
-static _Noreturn void run_child(int channel, char **command, const struct passwd *user,
-                                const sigset_t *mask) {
+[[noreturn]] static void run_child(int channel, char **command, const struct passwd *user,
+                                   const sigset_t *mask) {
     int code = user && !become(user) ? errno : 0;
     send_number(channel, code);
     int go;
     if (code || !receive_number(channel, &go))
         _exit(STATUS_CANNOT_RUN);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    sigprocmask(SIG_SETMASK, mask, nullptr);
     execvp(command[0], command);
     send_number(channel, errno);
     _exit(STATUS_CANNOT_RUN);
@@ -57,7 +57,7 @@ static _Noreturn void run_child(int channel, char **command, const struct passwd
 
 // Nothing in a signal tells whether it was sent to us alone or, like Ctrl-C, to our whole process
 // group. This bystander in the group takes no signal unless asked, and answers whether it had one.
-static _Noreturn void run_witness(int channel) {
+[[noreturn]] static void run_witness(int channel) {
     prctl(PR_SET_NAME, "signal-witness");
     for (int fd = 0; fd < channel; fd++)
         close(fd);
@@ -67,7 +67,7 @@ static _Noreturn void run_witness(int channel) {
         sigemptyset(&wanted);
         sigaddset(&wanted, signal);
         struct timespec patience = timespec_of(20 * MILLISECOND);
-        send_number(channel, sigtimedwait(&wanted, NULL, &patience) == signal);
+        send_number(channel, sigtimedwait(&wanted, nullptr, &patience) == signal);
     }
     _exit(0);
 }
@@ -82,11 +82,11 @@ static Error *fork_with_channel(pid_t *pid, int *channel) {
     close(ends[child != 0]);
     *channel = ends[child == 0];
     *pid = MAX(child, 0);
-    return child < 0 ? error_system(code, "cannot start the command") : NULL;
+    return child < 0 ? error_system(code, "cannot start the command") : nullptr;
 }
 
 Error *launch_prepare(Launch *launch, char **command, const char *user_name, const sigset_t *mask) {
-    const struct passwd *user = NULL;
+    const struct passwd *user = nullptr;
     if (user_name)
         TRY(find_user(user_name, &user));
     TRY(fork_with_channel(&launch->pid, &launch->channel));
@@ -107,7 +107,7 @@ Error *launch_prepare(Launch *launch, char **command, const char *user_name, con
     if (launch->pidfd < 0)
         return error_cure(error_system(errno, "cannot watch the command"),
                           "spoor needs Linux 5.6 or later");
-    return NULL;
+    return nullptr;
 }
 
 void launch_deinit(Launch *launch) {
@@ -121,7 +121,7 @@ void launch_deinit(Launch *launch) {
     }
     if (launch->witness) {
         kill(launch->witness, SIGKILL);
-        waitpid(launch->witness, NULL, 0);
+        waitpid(launch->witness, nullptr, 0);
     }
     *launch = NO_LAUNCH;
 }
@@ -134,7 +134,7 @@ Error *launch_outcome(Launch *launch, const char *program, int *status) {
     int code;
     if (!receive_number(launch->channel, &code)) {
         fd_close(&launch->channel);
-        return NULL;
+        return nullptr;
     }
     *status = code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     if (code != ENOENT)

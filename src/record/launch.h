@@ -17,15 +17,15 @@ typedef struct {
 #define NO_LAUNCH ((Launch){.channel = -1, .pidfd = -1, .witness_channel = -1})
 
 // Forks a child that waits just before its exec. Call it before any thread is started.
-// `user` may be NULL. The child gets `mask` as its signal mask.
-MUST_USE Error *launch_prepare(Launch *launch, char **command, const char *user,
-                               const sigset_t *mask);
+// `user` may be null. The child gets `mask` as its signal mask.
+[[nodiscard]] Error *launch_prepare(Launch *launch, char **command, const char *user,
+                                    const sigset_t *mask);
 // A command that was released runs on.
 void launch_deinit(Launch *launch);
 
 void launch_release(Launch *launch);
 // Once `channel` is readable: why the command did not start, and a shell's status for that.
-MUST_USE Error *launch_outcome(Launch *launch, const char *program, int *status);
+[[nodiscard]] Error *launch_outcome(Launch *launch, const char *program, int *status);
 
 // Gives the command a signal that we received, unless it has had that one already.
 void launch_pass_signal(Launch *launch, int signal);

@@ -16,7 +16,7 @@
 
 enum { RECOGNIZED_SIZE = 4096 };
 // Often enough to keep the namer busy beside us.
-#define FLUSH_INTERVAL (10 * MILLISECOND)
+constexpr uint64_t FLUSH_INTERVAL = 10 * MILLISECOND;
 
 typedef struct {
     const char *name;
@@ -27,7 +27,7 @@ typedef struct {
     FileSourceOpen *open;
 } InputFormat;
 
-static Error *read_spoor(Input *input, UNUSED const char *event, Profile *profile) {
+static Error *read_spoor(Input *input, [[maybe_unused]] const char *event, Profile *profile) {
     return spoor_file_read(input, profile);
 }
 
@@ -41,11 +41,11 @@ static const InputFormat formats[] = {
 };
 
 static Error *find_format(Input *input, const InputFormat **format) {
-    SCOPED_VECTOR Buffer known = {0};
+    SCOPED_VECTOR Buffer known = {};
     for (size_t index = 0; index < COUNT_OF(formats); index++) {
         *format = &formats[index];
         if (formats[index].recognize(input_peek(input, formats[index].start_size)))
-            return NULL;
+            return nullptr;
         buffer_text(&known, index ? ", " : "");
         buffer_text(&known, formats[index].name);
     }
@@ -57,7 +57,7 @@ static Error *find_format(Input *input, const InputFormat **format) {
 }
 
 static Error *run_source(Source *source, const LoadOptions *options, Profile **profile) {
-    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = NULL;
+    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = nullptr;
     TRY(pipeline_create(&options->pipeline, source, &pipeline));
     for (uint64_t next_flush = 0; !source->ended;) {
         TRY(source->ops->poll(source, pipeline_sink(pipeline), -1, 0));
@@ -75,15 +75,15 @@ static Error *run_source(Source *source, const LoadOptions *options, Profile **p
         source->ops->add_names(source, *profile);
         ready_chains_judge(*profile);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *load_input(Input *input, const LoadOptions *options, Profile **result) {
     const InputFormat *format;
     TRY(find_format(input, &format));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     if (format->open) {
-        SCOPED(source_destroy_scoped) Source *source = NULL;
+        SCOPED(source_destroy_scoped) Source *source = nullptr;
         TRY(format->open(input, options->event, &source));
         TRY(run_source(source, options, &profile));
     } else {
@@ -95,11 +95,11 @@ Error *load_input(Input *input, const LoadOptions *options, Profile **result) {
     if (input->failure)
         return error_system(input->failure, "cannot read %s", input->name);
     *result = TAKE(profile);
-    return NULL;
+    return nullptr;
 }
 
 static Error *load_file(const char *path, const LoadOptions *options, Profile **profile) {
-    SCOPED(input_deinit) Input input = {0};
+    SCOPED(input_deinit) Input input = {};
     TRY(input_open(&input, path));
     return load_input(&input, options, profile);
 }
@@ -113,7 +113,7 @@ static bool may_be_in_range(const Series *series, size_t index, const LoadOption
 }
 
 static Error *add_file(const char *path, Merger *merger) {
-    SCOPED(input_deinit) Input input = {0};
+    SCOPED(input_deinit) Input input = {};
     SCOPED_PROFILE Profile *part = profile_create();
     Error *error = input_open(&input, path);
     error = error ? error : spoor_file_read(&input, part);
@@ -123,17 +123,17 @@ static Error *add_file(const char *path, Merger *merger) {
     if (error_code(error) != ENOENT && (error_code(error) || input.mapped.size))
         return error;
     error_free(error);
-    return NULL;
+    return nullptr;
 }
 
 static Error *load_series(const char *folder, const LoadOptions *options, Profile **profile) {
-    SCOPED(series_deinit) Series series = {0};
+    SCOPED(series_deinit) Series series = {};
     TRY(series_list(folder, &series));
     if (!series.files.count)
         return error_new("%s is a folder, but not one of `spoor record --rotate` or `perf record "
                          "--threads`; name a file in it",
                          folder);
-    SCOPED(merger_deinit) Merger merger = {0};
+    SCOPED(merger_deinit) Merger merger = {};
     merger_init(&merger);
     for (size_t index = 0; index < series.files.count; index++) {
         // The last one serves to describe a range that has none.
@@ -143,7 +143,7 @@ static Error *load_series(const char *folder, const LoadOptions *options, Profil
     }
     name_from_files(merger.profile, options->pipeline.finder);
     *profile = TAKE(merger.profile);
-    return NULL;
+    return nullptr;
 }
 
 Error *load_profile(const char *path, const LoadOptions *options, Profile **profile) {

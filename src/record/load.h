@@ -5,7 +5,7 @@
 
 typedef struct {
     PipelineOptions pipeline;
-    const char *event; // which of a file's events to read, or NULL for the first
+    const char *event; // which of a file's events to read, or null for the first
     // In ns since 1970, or 0. A folder's files that lie wholly outside may be skipped.
     uint64_t since_clock, until_clock;
     // Optional: called now and then while raw records are read.
@@ -14,5 +14,5 @@ typedef struct {
 } LoadOptions;
 
 // `path` is a file, "-", a perf.data folder, or a folder of rotated profiles.
-MUST_USE Error *load_profile(const char *path, const LoadOptions *options, Profile **profile);
-MUST_USE Error *load_input(Input *input, const LoadOptions *options, Profile **profile);
+[[nodiscard]] Error *load_profile(const char *path, const LoadOptions *options, Profile **profile);
+[[nodiscard]] Error *load_input(Input *input, const LoadOptions *options, Profile **profile);

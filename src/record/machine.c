@@ -12,10 +12,10 @@ static const char *cpu_model(Arena *arena) {
     char text[512] = "";
     SCOPED_FD int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, text, sizeof text - 1) <= 0)
-        return NULL;
+        return nullptr;
     const char *line = strstr(text, "model name");
-    const char *name = line ? strstr(line, ": ") : NULL;
-    return name ? arena_copy_text(arena, name + 2, strcspn(name + 2, "\n")) : NULL;
+    const char *name = line ? strstr(line, ": ") : nullptr;
+    return name ? arena_copy_text(arena, name + 2, strcspn(name + 2, "\n")) : nullptr;
 }
 
 void machine_describe(Recording *recording, Arena *arena) {

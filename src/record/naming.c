@@ -92,7 +92,7 @@ void name_request_answer(const NameRequest *request, Names *names) {
 
 static void answer_from_file(NameRequest *request, Profile *profile, Finder *finder) {
     const Module *module = &profile->modules.items[request->module];
-    SCOPED(object_release_scoped) Object *object = NULL;
+    SCOPED(object_release_scoped) Object *object = nullptr;
     error_free(finder_find_binary(finder, module->path, &module->build_id, &object));
     if (!object)
         return;

@@ -9,7 +9,7 @@
 typedef struct {
     uint32_t module;
     const char *path;   // the module's; it outlives the request
-    NameSource *source; // retained; NULL where there is only a problem to report
+    NameSource *source; // retained; null where there is only a problem to report
     char *problem;
     U32Vector frames;
     VECTOR(NameQuery) queries;

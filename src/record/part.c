@@ -53,7 +53,7 @@ NameRequest *part_request(Part *part, uint32_t module, NameSource *source, const
     if (!request) {
         request = NEW(NameRequest);
         *request = (NameRequest){module, row->path, name_source_retain(source),
-                                 problem ? memory_copy_string(problem) : NULL};
+                                 problem ? memory_copy_string(problem) : nullptr};
         map_put_pointer(requests, module, request);
     }
     return request;
@@ -69,7 +69,7 @@ static Error *write_chunk(void *argument) {
 static void submit_chunk(void *context, Chunk *chunk) {
     WriteJob *job = NEW(WriteJob);
     *job = (WriteJob){context, *chunk};
-    *chunk = (Chunk){0};
+    *chunk = (Chunk){};
     worker_submit(job->part->writer, write_chunk, job);
 }
 
@@ -91,7 +91,7 @@ static Error *find_names(void *argument) {
     VECTOR_FREE(&job->signal_frames);
     if (part->file.fd >= 0)
         encode_names(&part->name_encoder, names, &(ChunkSink){submit_chunk, part});
-    return NULL;
+    return nullptr;
 }
 
 static void submit_requests(Part *part, Map *requests) {
@@ -99,8 +99,8 @@ static void submit_requests(Part *part, Map *requests) {
         return;
     NameJob *job = NEW(NameJob);
     *job = (NameJob){part, *requests, part->signal_frames, requests == &part->last_requests};
-    *requests = (Map){0};
-    part->signal_frames = (U32Vector){0};
+    *requests = (Map){};
+    part->signal_frames = (U32Vector){};
     worker_submit(part->namer, find_names, job);
 }
 
@@ -150,7 +150,7 @@ static Error *end_file(void *argument) {
     if (part->file.fd >= 0)
         encode_end(&(ChunkSink){submit_chunk, part});
     worker_submit(part->writer, hand_over, part);
-    return NULL;
+    return nullptr;
 }
 
 void part_close(Part *part, ProfileConsumer *consumer, void *context) {

@@ -36,7 +36,7 @@ Part *part_create(uint32_t serial, Worker *namer, Worker *writer, bool totals_on
 // Only for a part that is not closed and has no jobs left.
 void part_destroy(Part *part);
 
-// The open request for a module's frames. `source` may be NULL, with `problem` saying why.
+// The open request for a module's frames. `source` may be null, with `problem` saying why.
 NameRequest *part_request(Part *part, uint32_t module, NameSource *source, const char *problem);
 // Hands what is new to the workers.
 void part_flush(Part *part);

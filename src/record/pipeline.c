@@ -37,7 +37,7 @@ static const UnwindResult *take_sample(Pipeline *pipeline, const Event *event) {
         need_kernel_names(pipeline);
     builder_set_stack(thread, &stack);
     charge(pipeline, thread, event);
-    return event->sample.registers ? &pipeline->walker.walk : NULL;
+    return event->sample.registers ? &pipeline->walker.walk : nullptr;
 }
 
 static const UnwindResult *deliver(void *context, const Event *event) {
@@ -89,7 +89,7 @@ static const UnwindResult *deliver(void *context, const Event *event) {
         profile_add_note(profile, event->text, 1);
         break;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void begin_part(Pipeline *pipeline, uint32_t serial) {
@@ -112,7 +112,7 @@ Error *pipeline_create(const PipelineOptions *options, const Source *source, Pip
     TRY(worker_create("spoor-write", &pipeline->writer));
     begin_part(pipeline, 1);
     *result = TAKE(pipeline);
-    return NULL;
+    return nullptr;
 }
 
 void pipeline_destroy(Pipeline *pipeline) {
@@ -177,7 +177,7 @@ void pipeline_cut(Pipeline *pipeline, uint64_t time, ProfileConsumer *consumer, 
 
 static Error *keep_profile(void *context, Profile *profile) {
     *(Profile **)context = profile;
-    return NULL;
+    return nullptr;
 }
 
 Error *pipeline_finish(Pipeline *pipeline, uint64_t time, Profile **profile) {

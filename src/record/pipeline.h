@@ -22,8 +22,8 @@ typedef struct {
 typedef struct Pipeline Pipeline;
 
 // `source` must outlive the pipeline.
-MUST_USE Error *pipeline_create(const PipelineOptions *options, const Source *source,
-                                Pipeline **pipeline);
+[[nodiscard]] Error *pipeline_create(const PipelineOptions *options, const Source *source,
+                                     Pipeline **pipeline);
 void pipeline_destroy(Pipeline *pipeline);
 DEFINE_SCOPED(Pipeline, pipeline_destroy)
 
@@ -34,7 +34,7 @@ Profile *pipeline_profile(Pipeline *pipeline);
 // Also writes the current profile to `fd`, which must stay open until it is cut or finished.
 void pipeline_write_to(Pipeline *pipeline, int fd);
 // Hands what is new to the workers, and reports their failures. Call it about once a second.
-MUST_USE Error *pipeline_flush(Pipeline *pipeline);
+[[nodiscard]] Error *pipeline_flush(Pipeline *pipeline);
 // Whether the names that the last flush asked for are still being found.
 bool pipeline_is_naming(Pipeline *pipeline);
 
@@ -43,4 +43,4 @@ bool pipeline_is_naming(Pipeline *pipeline);
 void pipeline_cut(Pipeline *pipeline, uint64_t time, ProfileConsumer *consumer, void *context);
 // As pipeline_cut, but waits for the profile. With a `time` of 0 it ends at its last sample.
 // After a failure to write, the profile is still handed over.
-MUST_USE Error *pipeline_finish(Pipeline *pipeline, uint64_t time, Profile **profile);
+[[nodiscard]] Error *pipeline_finish(Pipeline *pipeline, uint64_t time, Profile **profile);

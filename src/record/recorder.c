@@ -3,7 +3,7 @@
 #include "base/output.h"
 #include "profile/series.h"
 
-#define PROGRESS_INTERVAL (500 * MILLISECOND)
+constexpr uint64_t PROGRESS_INTERVAL = 500 * MILLISECOND;
 
 typedef struct {
     Recorder *recorder;
@@ -28,10 +28,10 @@ static Error *open_file(Recorder *recorder, File **result) {
     const RecorderOptions *options = &recorder->options;
     SCOPED(file_destroy_scoped) File *file = NEW(File);
     file->recorder = recorder;
-    SCOPED_FREE char *path = options->rotate ? series_new_path(options->path) : NULL;
+    SCOPED_FREE char *path = options->rotate ? series_new_path(options->path) : nullptr;
     TRY(output_open(&file->output, path ? path : options->path));
     *result = TAKE(file);
-    return NULL;
+    return nullptr;
 }
 
 Error *recorder_create(const RecorderOptions *options, Recorder **result) {
@@ -41,7 +41,7 @@ Error *recorder_create(const RecorderOptions *options, Recorder **result) {
         TRY(output_make_folder(options->path));
     TRY(open_file(recorder, &recorder->file));
     *result = TAKE(recorder);
-    return NULL;
+    return nullptr;
 }
 
 void recorder_destroy(Recorder *recorder) {
@@ -52,7 +52,7 @@ void recorder_destroy(Recorder *recorder) {
 
 static Error *keep_to_budget(const File *newest) {
     const RecorderOptions *options = &newest->recorder->options;
-    return options->keep ? series_trim(options->path, options->keep, newest->output.path) : NULL;
+    return options->keep ? series_trim(options->path, options->keep, newest->output.path) : nullptr;
 }
 
 static Error *retire_file(void *context, Profile *profile) {
@@ -85,7 +85,7 @@ static Error *record(void *context) {
         SessionStep step;
         TRY(session_step(session, MIN(rotation, clock_now() + PROGRESS_INTERVAL), &step));
         if (step.ended || (step.signal && !session_has_command(session)))
-            return NULL;
+            return nullptr;
         uint64_t now = clock_now();
         if (period && now >= rotation) {
             TRY(rotate(recorder));

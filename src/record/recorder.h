@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "record/session.h"
 
-#define SHORTEST_ROTATION (100 * MILLISECOND)
+constexpr uint64_t SHORTEST_ROTATION = 100 * MILLISECOND;
 
 typedef struct {
     const char *path;
@@ -15,7 +15,7 @@ typedef struct {
 typedef struct Recorder Recorder;
 
 // Makes sure that the output can be written, but leaves any earlier one alone.
-MUST_USE Error *recorder_create(const RecorderOptions *options, Recorder **recorder);
+[[nodiscard]] Error *recorder_create(const RecorderOptions *options, Recorder **recorder);
 void recorder_destroy(Recorder *recorder);
 DEFINE_SCOPED(Recorder, recorder_destroy)
 
@@ -26,5 +26,5 @@ typedef struct {
 
 // Records until the session ends, or is interrupted if it has no command, and finishes it.
 // `*profile` is that of the last file, and holds what was gathered even after a failure.
-MUST_USE Error *recorder_run(Recorder *recorder, Session *session, const RecorderProgress *progress,
-                             Profile **profile);
+[[nodiscard]] Error *recorder_run(Recorder *recorder, Session *session,
+                                  const RecorderProgress *progress, Profile **profile);

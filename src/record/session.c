@@ -40,7 +40,7 @@ static Error *take_signals(Session *session, sigset_t *original) {
         sigaddset(&signals, taken[index]);
     // Under nohup. A shell also ignores INT for `spoor record &`, yet people stop that with it.
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+    if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
         sigdelset(&signals, SIGHUP);
     session->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     session->wake = epoll_create1(EPOLL_CLOEXEC);
@@ -69,7 +69,7 @@ static const char *name_of_target(Session *session) {
         return arena_printf(&session->text, "cgroup %s", sampling->cgroup);
     if (sampling->target == TARGET_SYSTEM)
         return "the whole system";
-    ProcStat stat = {0};
+    ProcStat stat = {};
     error_free(procfs_read_stat(sampling->pids.items[0], 0, &stat));
     return arena_printf(&session->text, "%s (pid %d)%s", stat.name, sampling->pids.items[0],
                         sampling->pids.count > 1 ? " and others" : "");
@@ -83,7 +83,7 @@ static Error *check_processes(const PidVector *pids) {
         if (leader != *pid)
             return error_new("%d is a thread of process %d; give that pid", *pid, (int)leader);
     }
-    return NULL;
+    return nullptr;
 }
 
 // A traced child gets through its exec only while its source is polled.
@@ -122,13 +122,13 @@ static Error *begin(Session *session, int *status) {
     TRY(has_command ? start_command(session, status)
                     : session->source->ops->poll(session->source, session->sink, session->wake, 0));
     session->end_time = options->duration ? clock_now() + options->duration : UINT64_MAX;
-    return NULL;
+    return nullptr;
 }
 
 Error *session_start(const SessionOptions *options, Session **result, int *status) {
     Session *session = *result = NEW(Session);
     *session = (Session){.options = *options, .launch = NO_LAUNCH, .signals = -1, .wake = -1};
-    session->options.sampling.pids = (PidVector){0};
+    session->options.sampling.pids = (PidVector){};
     VECTOR_FOR_EACH(pid, &options->sampling.pids)
         VECTOR_PUSH(&session->options.sampling.pids, *pid);
     Error *error = begin(session, status);
@@ -167,12 +167,12 @@ const char *session_advice(const Session *session) {
 Error *session_watch(Session *session, int fd) {
     if (epoll_ctl(session->wake, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
         return error_system(errno, "cannot watch descriptor %d", fd);
-    return NULL;
+    return nullptr;
 }
 
 static Error *set_paused(Session *session, bool paused) {
     if (paused == session->paused || !session->sampling)
-        return NULL;
+        return nullptr;
     cpu_account_update(&session->account, !session->paused);
     session->paused = paused;
     return session->source->ops->set_paused(session->source, session->sink, paused);
@@ -181,7 +181,7 @@ static Error *set_paused(Session *session, bool paused) {
 static Error *take_signal(Session *session, SessionStep *step) {
     struct signalfd_siginfo signal;
     if (read(session->signals, &signal, sizeof signal) != sizeof signal)
-        return NULL;
+        return nullptr;
     if (signal.ssi_signo == SIGUSR1 || signal.ssi_signo == SIGUSR2)
         return set_paused(session, signal.ssi_signo == SIGUSR1);
     if (signal.ssi_signo == SIGWINCH) {
@@ -190,11 +190,11 @@ static Error *take_signal(Session *session, SessionStep *step) {
         step->signal = (int)signal.ssi_signo;
         launch_pass_signal(&session->launch, step->signal);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *session_step(Session *session, uint64_t deadline, SessionStep *step) {
-    *step = (SessionStep){0};
+    *step = (SessionStep){};
     Source *source = session->source;
     deadline = MIN(deadline, MIN(session->end_time, session->flush_time));
     TRY(source->ops->poll(source, session->sink, session->wake, deadline));
@@ -205,7 +205,7 @@ Error *session_step(Session *session, uint64_t deadline, SessionStep *step) {
     uint64_t now = clock_now();
     step->ended |= source->ended || now >= session->end_time;
     if (now < session->flush_time)
-        return NULL;
+        return nullptr;
     session->flush_time = now + SECOND;
     cpu_account_update(&session->account, !session->paused);
     return pipeline_flush(session->pipeline);
@@ -234,7 +234,7 @@ int session_wait(Session *session) {
     struct pollfd watched[] = {{session->launch.pidfd, POLLIN, 0}, {session->signals, POLLIN, 0}};
     while (session->launch.pid && !watched[0].revents) {
         poll(watched, COUNT_OF(watched), -1);
-        error_free(take_signal(session, &(SessionStep){0}));
+        error_free(take_signal(session, &(SessionStep){}));
     }
     return launch_reap(&session->launch);
 }

@@ -18,7 +18,7 @@ static uint64_t key_of(uint64_t owner, const UnwindFrame *frame) {
 
 static const StitchLink *find(const Stitcher *stitcher, uint64_t owner, const UnwindFrame *frame) {
     uint64_t number = map_get(&stitcher->by_frame, key_of(owner, frame));
-    return number ? &stitcher->links.items[number - 1] : NULL;
+    return number ? &stitcher->links.items[number - 1] : nullptr;
 }
 
 static bool is_same(const UnwindFrame *a, const UnwindFrame *b) {
@@ -32,7 +32,7 @@ static void learn(Stitcher *stitcher, uint64_t owner, const UnwindResult *walk) 
         map_clear(&stitcher->by_frame);
     }
     for (size_t i = 1; i + (walk->end != END_COMPLETE) < walk->count; i++) {
-        UnwindFrame caller = i + 1 < walk->count ? walk->frames[i + 1] : (UnwindFrame){0};
+        UnwindFrame caller = i + 1 < walk->count ? walk->frames[i + 1] : (UnwindFrame){};
         uint64_t *number = map_at(&stitcher->by_frame, key_of(owner, &walk->frames[i]));
         if (!*number)
             *number = VECTOR_PUSH(&stitcher->links, (StitchLink){caller}) + 1;

@@ -79,7 +79,7 @@ void call_tree_end(CallTree *tree) {
         nodes[node].next_sibling = nodes[nodes[node].parent].first_child;
         nodes[nodes[node].parent].first_child = node;
     }
-    SCOPED_VECTOR VECTOR(Sibling) siblings = {0};
+    SCOPED_VECTOR VECTOR(Sibling) siblings = {};
     VECTOR_FOR_EACH(parent, &tree->nodes) {
         if (!parent->first_child || !nodes[parent->first_child].next_sibling)
             continue;
@@ -204,13 +204,13 @@ static void build(CallTree *tree, const Profile *profile, Recursion recursion, u
 }
 
 void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion) {
-    build(tree, profile, recursion, 0, NULL);
+    build(tree, profile, recursion, 0, nullptr);
 }
 
 // Folding never leads back above a function's first call, so what is cut could not have.
 void call_tree_init_pruned(CallTree *tree, const Profile *profile, Recursion recursion,
                            uint64_t least) {
-    build(tree, profile, recursion, least, NULL);
+    build(tree, profile, recursion, least, nullptr);
 }
 
 void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
@@ -234,7 +234,7 @@ const char *call_label_name(const Profile *profile, CallLabel label) {
 
 const Module *call_label_module(const Profile *profile, CallLabel label) {
     if (label.kind != CALL_FUNCTION)
-        return NULL;
+        return nullptr;
     return &profile->modules.items[profile->names.functions.items[label.id].module];
 }
 

@@ -40,14 +40,14 @@ void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion)
 void call_tree_init_pruned(CallTree *tree, const Profile *profile, Recursion recursion,
                            uint64_t least);
 // The same as the first, and stores the node that each sample ends in, unless `node_of_sample` is
-// NULL.
+// null.
 void call_tree_init_placing(CallTree *tree, const Profile *profile, Recursion recursion,
                             uint32_t *node_of_sample);
 void call_tree_deinit(CallTree *tree);
 
 // Raw text: a process's or function's name, "[truncated]", "[broken]", or "all" for the root.
 const char *call_label_name(const Profile *profile, CallLabel label);
-// NULL unless it is a function.
+// null unless it is a function.
 const Module *call_label_module(const Profile *profile, CallLabel label);
 
 static inline uint64_t call_label_key(CallLabel label) {

@@ -22,7 +22,7 @@ void crxprof_tree_print(FILE *out, const Profile *profile, const CrxprofStyle *s
     SCOPED(call_tree_deinit) CallTree tree;
     call_tree_init(&tree, profile, RECURSION_KEPT);
     Screen screen = screen_of(out);
-    SCOPED_VECTOR Buffer trunks = {0};
+    SCOPED_VECTOR Buffer trunks = {};
     uint64_t whole = tree.nodes.items[0].total;
     uint32_t id = first_shown(&tree, style->full_stack);
     uint32_t top = tree.nodes.items[id].depth;

@@ -8,8 +8,8 @@
 #include "report/time_bound.h"
 #include "report/totals.h"
 
-#define MOST_OF_GAIN 0.7
-#define NEARLY_ALL 0.95
+constexpr double MOST_OF_GAIN = 0.7;
+constexpr double NEARLY_ALL = 0.95;
 
 enum { NOISE_DEVIATIONS = 3, MOST_NAMED = 5 };
 
@@ -17,13 +17,14 @@ typedef struct {
     Diff *diff;
     Map rows;               // by name and whether it is the kernel's
     Map builds[DIFF_SIDES]; // the hash of each build id, to its module
+    bool has_files[DIFF_SIDES];
 } Matcher;
 
 static uint64_t build_key(const Module *module) {
     return hash_bytes(module->build_id.bytes, module->build_id.size);
 }
 
-// An address means the same only within one build. Otherwise a file's nameless code is one row.
+// An address means the same only under one build id. Otherwise a file's nameless code is one row.
 static char *name_of_nameless(const Matcher *matcher, DiffSide side, const Function *function) {
     const Profile *profile = matcher->diff->profiles[side];
     const Module *module = &profile->modules.items[function->module];
@@ -34,7 +35,9 @@ static char *name_of_nameless(const Matcher *matcher, DiffSide side, const Funct
         return memory_copy_string(name);
     if (module->kind != MODULE_FILE && function->module)
         return memory_printf("%s (nameless code)", path_base_name(module->path));
-    if (!module->build_id.size || !offset)
+    bool are_alike = matcher->has_files[side] == matcher->has_files[!side] &&
+                     !matcher->builds[side].count == !matcher->builds[!side].count;
+    if (!function->module || !offset || !are_alike)
         return memory_copy_string(name);
     uint64_t old_module = map_get(&matcher->builds[DIFF_OLD], build_key(module));
     if (old_module && map_get(&matcher->builds[DIFF_NEW], build_key(module))) {
@@ -52,8 +55,8 @@ static uint32_t row_of(Matcher *matcher, DiffSide side, const Function *function
     Diff *diff = matcher->diff;
     const Profile *profile = diff->profiles[side];
     SCOPED_FREE char *nameless =
-        function->nameless ? name_of_nameless(matcher, side, function) : NULL;
-    SCOPED_VECTOR Buffer stable = {0};
+        function->nameless ? name_of_nameless(matcher, side, function) : nullptr;
+    SCOPED_VECTOR Buffer stable = {};
     function_name_stabilize(&stable,
                             nameless ? nameless : names_text(&profile->names, function->name));
     uint32_t name = strings_intern(&diff->text, buffer_as_string(&stable));
@@ -70,6 +73,7 @@ static void match_functions(Diff *diff) {
     for (DiffSide side = 0; side < DIFF_SIDES; side++) {
         const Profile *profile = diff->profiles[side];
         for (size_t module = 1; module < profile->modules.count; module++) {
+            matcher.has_files[side] |= profile->modules.items[module].kind == MODULE_FILE;
             if (profile->modules.items[module].build_id.size)
                 *map_at(&matcher.builds[side], build_key(&profile->modules.items[module])) = module;
         }
@@ -128,7 +132,7 @@ Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normal
         }
         add_side(diff, side, &diff->whole, &(Tally){.weight = profile_total_weight(profile)});
     }
-    return NULL;
+    return nullptr;
 }
 
 void diff_deinit(Diff *diff) {
@@ -155,7 +159,7 @@ static const DiffRow *largest_gain(const Diff *diff) {
 }
 
 const DiffRow *diff_find_slower_caller(const Diff *diff) {
-    const DiffRow *worst = largest_gain(diff), *smallest = NULL;
+    const DiffRow *worst = largest_gain(diff), *smallest = nullptr;
     double most = MOST_OF_GAIN * fmax(change_gain(&worst->self), change_gain(&diff->whole));
     VECTOR_FOR_EACH(row, &diff->rows) {
         const Change *total = &row->total;
@@ -168,25 +172,25 @@ const DiffRow *diff_find_slower_caller(const Diff *diff) {
     // One that holds nearly everything, as main does, tells nobody anything.
     bool is_telling =
         smallest && smallest->total.weight[DIFF_NEW] < NEARLY_ALL * diff->whole.weight[DIFF_NEW];
-    return is_telling && smallest != worst ? smallest : NULL;
+    return is_telling && smallest != worst ? smallest : nullptr;
 }
 
 static Error *describe_regression(const Diff *diff, double percent) {
-    SCOPED_VECTOR VECTOR(DiffRow) guilty = {0};
+    SCOPED_VECTOR VECTOR(DiffRow) guilty = {};
     const DiffRow *worst = largest_gain(diff);
     VECTOR_FOR_EACH(row, &diff->rows) {
         if (exceeds(diff, &row->self, percent))
             VECTOR_PUSH(&guilty, *row);
     }
     if (!guilty.count && !exceeds(diff, &diff->whole, percent))
-        return NULL;
+        return nullptr;
     if (!guilty.count)
         return error_new("regression: the total grew by %.1f%%, above the limit of %g%%; %s gained "
                          "the most (%+.1f%%)",
                          diff_percent(diff, &diff->whole), percent, worst->name,
                          diff_percent(diff, &worst->self));
     VECTOR_SORT(&guilty, compare_gains);
-    SCOPED_VECTOR Buffer list = {0};
+    SCOPED_VECTOR Buffer list = {};
     for (size_t index = 0; index < MIN(guilty.count, MOST_NAMED); index++) {
         const DiffRow *row = &guilty.items[index];
         SCOPED_FREE char *item = memory_printf("%s%s (%+.1f%%)", index ? ", " : "", row->name,
@@ -199,7 +203,7 @@ static Error *describe_regression(const Diff *diff, double percent) {
 
 Error *diff_find_regression(const Diff *diff, double percent) {
     Error *regression = describe_regression(diff, percent);
-    const DiffRow *caller = regression ? diff_find_slower_caller(diff) : NULL;
+    const DiffRow *caller = regression ? diff_find_slower_caller(diff) : nullptr;
     return caller ? error_cure(regression, "look at %s (%+.1f%% with its callees)", caller->name,
                                diff_percent(diff, &caller->total))
                   : regression;

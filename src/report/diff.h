@@ -32,7 +32,7 @@ typedef struct {
 // Normalizing scales the new profile to the old one's total, so that shares are compared.
 // It is done unasked if only one has bare counts. Without it, different kinds of event are refused.
 // The profiles must outlive the diff, which may be deinitialized after a failure too.
-MUST_USE Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normalize);
+[[nodiscard]] Error *diff_init(Diff *diff, const Profile *old, const Profile *new, bool normalize);
 void diff_deinit(Diff *diff);
 
 static inline double change_gain(const Change *change) {
@@ -49,9 +49,9 @@ static inline double diff_percent(const Diff *diff, const Change *change) {
 }
 
 // A slowdown often shows in the self weight of a helper that everything calls. This finds the
-// smallest function that holds most of it with its callees, if that is another; else NULL.
+// smallest function that holds most of it with its callees, if that is another; else null.
 const DiffRow *diff_find_slower_caller(const Diff *diff);
 
 // Says what gained more than `percent` of the old total, beyond noise: a function's self weight,
-// or else the whole. NULL if nothing did.
-MUST_USE Error *diff_find_regression(const Diff *diff, double percent);
+// or else the whole. null if nothing did.
+[[nodiscard]] Error *diff_find_regression(const Diff *diff, double percent);

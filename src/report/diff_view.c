@@ -22,7 +22,7 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 static Entries rank_rows(const Diff *diff, const DiffViewOptions *options, bool with_unchanged) {
-    Entries entries = {0};
+    Entries entries = {};
     VECTOR_FOR_EACH(row, &diff->rows) {
         const Change *change = options->order == ORDER_SELF ? &row->self : &row->total;
         bool sampled = row->total.weight[DIFF_OLD] > 0 || row->total.weight[DIFF_NEW] > 0;
@@ -86,7 +86,7 @@ void diff_view_print(const Screen *screen, const Diff *diff, const DiffViewOptio
     if (entries.count > shown)
         screen_print(screen, STYLE_DIM, "%s more left out; see --limit\n",
                      text_of_count(entries.count - shown).text);
-    const DiffRow *caller = options->order == ORDER_SELF ? diff_find_slower_caller(diff) : NULL;
+    const DiffRow *caller = options->order == ORDER_SELF ? diff_find_slower_caller(diff) : nullptr;
     if (caller) {
         screen_print(screen, STYLE_DIM, "Most of the gain is within this, counting its callees:\n");
         print_change(screen, diff, &caller->total, caller->name, caller->kernel ? " [k]" : "");
@@ -112,7 +112,7 @@ void diff_view_print_json(FILE *out, const Diff *diff, const DiffViewOptions *op
     json_object *heading = json_new_record();
     json_put_text(heading, "unit", recording->unit == UNIT_NANOSECONDS ? "nanoseconds" : "events");
     json_put_flag(heading, "normalized", diff->normalized);
-    json_put_flag(heading, "regression", regression != NULL);
+    json_put_flag(heading, "regression", regression != nullptr);
     put_change(heading, "total", diff, &diff->whole);
     JsonRows list = json_rows_begin(out, heading, "functions");
     SCOPED_VECTOR Entries entries = rank_rows(diff, options, true);

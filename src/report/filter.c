@@ -35,7 +35,7 @@ typedef struct {
 static Error *compile(regex_t *compiled, const char *pattern) {
     int code = regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB);
     if (!code)
-        return NULL;
+        return nullptr;
     char reason[128];
     regerror(code, compiled, reason, sizeof reason);
     return error_new("\"%s\" is not a regular expression: %s; put \\ before a character to mean "
@@ -47,7 +47,7 @@ Error *filter_check_pattern(const char *pattern) {
     regex_t compiled;
     TRY(compile(&compiled, pattern));
     regfree(&compiled);
-    return NULL;
+    return nullptr;
 }
 
 // Skipping moves the recording's ends, so it must not happen at an end that the other bound is
@@ -68,12 +68,12 @@ static Error *mark_functions(Sieve *sieve, const StringVector *patterns, uint8_t
         for (uint32_t function = 1; function < names->functions.count; function++) {
             // A pasted "f(int)" is a valid expression that would not match itself.
             const char *name = names_function(names, function);
-            if (strstr(name, *pattern) || regexec(&compiled, name, 0, NULL, 0) == 0)
+            if (strstr(name, *pattern) || regexec(&compiled, name, 0, nullptr, 0) == 0)
                 sieve->marks_of_function[function] |= mark;
         }
         regfree(&compiled);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void mark_stacks(Sieve *sieve) {
@@ -164,8 +164,8 @@ static Test test_sample(const Sieve *sieve, Sample *sample) {
 
 static char *list_busiest(const Profile *profile, Grouping grouping) {
     SCOPED_VECTOR Totals rows = totals_ranked(profile, grouping, ORDER_SELF);
-    SCOPED(strings_deinit) Strings listed = {0};
-    Buffer list = {0};
+    SCOPED(strings_deinit) Strings listed = {};
+    Buffer list = {};
     VECTOR_FOR_EACH(row, &rows) {
         const char *name = totals_key_name(profile, grouping, row->key);
         size_t before = strings_count(&listed);
@@ -236,7 +236,7 @@ Error *filter_apply(const Filter *filter, Profile **result, char **why_empty) {
     Profile *profile = *result;
     if (!profile->samples.count ||
         !(selects || filter->hide.count || filter->hide_kernel || filter->no_inline))
-        return NULL;
+        return nullptr;
     if ((filter->since.kind || filter->until.kind) && !samples_have_times(profile))
         return error_new(
             "this profile has samples with no times, so --since and --until cannot work");
@@ -269,5 +269,5 @@ Error *filter_apply(const Filter *filter, Profile **result, char **why_empty) {
     narrow_recording(&profile->recording, sieve.range);
     SCOPED_FREE bool *hidden = find_hidden_calls(&sieve);
     *result = subset_extract(profile, hidden);
-    return NULL;
+    return nullptr;
 }

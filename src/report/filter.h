@@ -19,10 +19,10 @@ typedef struct {
 } Filter;
 
 // Finds a bad pattern before a long read.
-MUST_USE Error *filter_check_pattern(const char *pattern);
+[[nodiscard]] Error *filter_check_pattern(const char *pattern);
 // The span outside which a reader may skip samples, in ns since 1970; 0 for an open end.
 void filter_clock_range(const Filter *filter, uint64_t *since, uint64_t *until);
 
 // Replaces the profile by one that holds nothing but what passes. If that is no sample at all,
 // `*why_empty` becomes an explanation, to be freed.
-MUST_USE Error *filter_apply(const Filter *filter, Profile **profile, char **why_empty);
+[[nodiscard]] Error *filter_apply(const Filter *filter, Profile **profile, char **why_empty);

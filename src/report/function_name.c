@@ -28,7 +28,7 @@ static size_t operator_length(const char *name, const char *at) {
     return others ? length + others : 0;
 }
 
-// Just after the bracket that closes the one at `at`, or NULL.
+// Just after the bracket that closes the one at `at`, or null.
 static const char *skip_brackets(const char *name, const char *at) {
     size_t round = 0, angle = 0;
     for (; *at; at++) {
@@ -42,7 +42,7 @@ static const char *skip_brackets(const char *name, const char *at) {
         if (!round && !angle)
             return at + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *skip_qualifiers(const char *at) {
@@ -63,7 +63,7 @@ void function_name_simplify(Buffer *out, const char *name, const char *arguments
     bool has_template = false; // only templates have their return type in their name
     for (const char *at = name; *at;) {
         size_t symbol = operator_length(name, at);
-        const char *end = NULL;
+        const char *end = nullptr;
         if (symbol) {
             buffer_append(out, at, symbol);
             at += symbol;
@@ -106,7 +106,7 @@ static size_t unstable_length(const char *at) {
                                            ".cold",       ".lto_priv",  ".llvm",
                                            ".localalias", ".__uniq",    ".specialized"};
     if (text_starts_with(at, " [clone ."))
-        return strcspn(at, "]") + (strchr(at, ']') != NULL);
+        return strcspn(at, "]") + (strchr(at, ']') != nullptr);
     if (text_starts_with(at, "::h") && strspn(at + 3, HEX_DIGITS) == RUST_HASH_DIGITS &&
         !is_word(at[3 + RUST_HASH_DIGITS]))
         return 3 + RUST_HASH_DIGITS;

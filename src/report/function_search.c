@@ -20,8 +20,8 @@ typedef struct {
 typedef VECTOR(Candidate) Candidates;
 
 static const char *bare_name(Strings *strings, const char *name) {
-    SCOPED_VECTOR Buffer stable = {0};
-    SCOPED_VECTOR Buffer bare = {0};
+    SCOPED_VECTOR Buffer stable = {};
+    SCOPED_VECTOR Buffer bare = {};
     function_name_stabilize(&stable, name);
     function_name_simplify(&bare, buffer_as_string(&stable), "");
     return strings_keep(strings, buffer_as_string(&bare));
@@ -31,8 +31,8 @@ static Match match_of(const Names *names, const Candidate *candidate, const char
                       const char *wanted_bare) {
     const Function *function = &names->functions.items[candidate->function];
     const char *name = names_text(names, function->name);
-    SCOPED_VECTOR Buffer stable = {0};
-    SCOPED_VECTOR Buffer shown = {0};
+    SCOPED_VECTOR Buffer stable = {};
+    SCOPED_VECTOR Buffer shown = {};
     function_name_stabilize(&stable, name);
     text_append_clean(&shown, name, "");
     if (!strcmp(name, wanted) || !strcmp(buffer_as_string(&stable), wanted) ||
@@ -40,7 +40,7 @@ static Match match_of(const Names *names, const Candidate *candidate, const char
         (*wanted && !strcmp(names_text(names, function->linkage_name), wanted)))
         return MATCH_EXACT;
     if (candidate->bare == wanted_bare) {
-        const char *at = strchr(wanted, '<') ? strstr(name, wanted) : NULL;
+        const char *at = strchr(wanted, '<') ? strstr(name, wanted) : nullptr;
         return at && at[strlen(wanted)] == '(' ? MATCH_NO_PARAMETERS : MATCH_BARE;
     }
     if (!*wanted_bare || !text_ends_with(candidate->bare, wanted_bare))
@@ -114,7 +114,7 @@ static Error *suggest(Candidates *candidates, const char *wanted, const char *wa
             candidate->distance = MIN(candidate->distance, MIN(tolerance, 2));
     }
     VECTOR_SORT(candidates, compare_candidates);
-    SCOPED_VECTOR Buffer list = {0};
+    SCOPED_VECTOR Buffer list = {};
     Error *error = error_new("no sample has a function \"%s\"", wanted);
     if (list_names(&list, candidates, MATCH_NONE, tolerance))
         return error_cure(error, "did you mean %s?", buffer_as_string(&list));
@@ -133,10 +133,10 @@ static char *without_marks(const char *wanted) {
 Error *function_search(const Profile *profile, const char *wanted, bool **chosen) {
     const Names *names = &profile->names;
     SCOPED_FREE char *plain = without_marks(wanted);
-    SCOPED(strings_deinit) Strings strings = {0};
+    SCOPED(strings_deinit) Strings strings = {};
     const char *wanted_bare = bare_name(&strings, plain);
     SCOPED_VECTOR Totals rows = totals_ranked(profile, BY_FUNCTION, ORDER_TOTAL);
-    SCOPED_VECTOR Candidates candidates = {0};
+    SCOPED_VECTOR Candidates candidates = {};
     Match best = MATCH_NONE;
     VECTOR_FOR_EACH(row, &rows) {
         if (!row->key)
@@ -149,12 +149,12 @@ Error *function_search(const Profile *profile, const char *wanted, bool **chosen
     }
     if (best == MATCH_NONE)
         return suggest(&candidates, wanted, wanted_bare);
-    SCOPED_VECTOR Buffer list = {0};
+    SCOPED_VECTOR Buffer list = {};
     if (best == MATCH_TAIL && list_names(&list, &candidates, best, 0) > 1)
         return error_new("several functions are called \"%s\"; name one, such as %s", wanted,
                          buffer_as_string(&list));
     *chosen = NEW_ARRAY(bool, names->functions.count);
     VECTOR_FOR_EACH(candidate, &candidates)
         (*chosen)[candidate->function] = candidate->match == best;
-    return NULL;
+    return nullptr;
 }

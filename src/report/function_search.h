@@ -5,4 +5,4 @@
 
 // Gives a flag for each function, to be freed. The name may lack its parameters, template
 // arguments and outer namespaces, and then stands for all its overloads. The error suggests names.
-MUST_USE Error *function_search(const Profile *profile, const char *wanted, bool **chosen);
+[[nodiscard]] Error *function_search(const Profile *profile, const char *wanted, bool **chosen);

@@ -27,7 +27,7 @@ static void append_count(Buffer *line, uint64_t count, const char *what) {
 
 char *health_describe(const Profile *profile) {
     const Health *health = &profile->health;
-    Buffer line = {0};
+    Buffer line = {};
     buffer_text(&line, text_of_count(health->samples).text);
     // Where there are no times, as in folded text and pprof, each row is the sum of many samples.
     buffer_text(&line, samples_have_times(profile) ? " sample" : " stack");
@@ -73,7 +73,7 @@ char *note_describe(const Note *note) {
 char *health_describe_total(const Profile *profile) {
     const Recording *recording = &profile->recording;
     uint64_t total = profile_total_weight(profile);
-    Buffer line = {0};
+    Buffer line = {};
     append_owned(&line,
                  memory_printf("%s%s%s %s%s", recording->target, *recording->target ? ": " : "",
                                text_of_weight(profile, total).text,

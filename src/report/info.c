@@ -31,7 +31,7 @@ static char *describe_machine(const Recording *recording) {
     const char *parts[] = {recording->host, recording->kernel_release,
                            recording->arch ? arch_info(recording->arch)->name : "",
                            recording->cpu_model};
-    Buffer text = {0};
+    Buffer text = {};
     for (size_t index = 0; index < COUNT_OF(parts); index++) {
         buffer_text(&text, text.count && *parts[index] ? ", " : "");
         buffer_text(&text, parts[index]);

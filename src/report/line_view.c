@@ -46,8 +46,8 @@ static int compare_parts(const void *left, const void *right) {
 // Adds the lines and parts, and gives each call its line, plus 1, and its part, plus 1.
 static void find_lines(Listing *listing, const Profile *profile, const bool *chosen,
                        uint32_t *line_of_call, uint32_t *part_of_call) {
-    SCOPED(map_deinit) Map parts = {0};
-    SCOPED(map_deinit) Map lines = {0};
+    SCOPED(map_deinit) Map parts = {};
+    SCOPED(map_deinit) Map lines = {};
     VECTOR_FOR_EACH(range, &profile->names.of_frame) {
         bool inside = false;
         for (size_t index = range->first + range->count; index-- > range->first;) {
@@ -110,14 +110,14 @@ static Error *listing_init(Listing *listing, const Profile *profile, const LineO
             percent_of(last->self, listing->parts.items[0].total) >= options->threshold)
             break;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *text_of_line(const SourceText *text, size_t number) {
     return number && number <= text->lines.count ? text->lines.items[number - 1] : "";
 }
 
-// `line` is NULL for one without samples.
+// `line` is null for one without samples.
 static void print_line(const Screen *screen, const Profile *profile, const SourceText *text,
                        size_t number, const Line *line, size_t indent) {
     if (line) {
@@ -163,13 +163,13 @@ static void print_part(const Screen *screen, const Profile *profile, const Part 
             screen_print(screen, STYLE_DIM, "%*s%s\n", (int)indent + 3, "",
                          screen->glyphs->ellipsis);
         for (; from < number && from <= text->lines.count; from++)
-            print_line(screen, profile, text, from, NULL, indent);
+            print_line(screen, profile, text, from, nullptr, indent);
         print_line(screen, profile, text, shown = number, line, indent);
         size_t next = line + 1 < lines + part->count ? line[1].number : SIZE_MAX;
         // A brace at the margin ends the function, and what follows would only confuse.
         while (number && shown < MIN(MIN(number + CONTEXT, next - 1), text->lines.count) &&
                *text_of_line(text, shown) != '}')
-            print_line(screen, profile, text, ++shown, NULL, indent);
+            print_line(screen, profile, text, ++shown, nullptr, indent);
     }
 }
 
@@ -190,14 +190,14 @@ static bool switch_file(OpenFile *open, SourceFiles *sources, uint32_t file) {
         return false;
     open_file_deinit(open);
     open->file = file;
-    open->error = file ? source_files_read(sources, file, &open->text) : NULL;
+    open->error = file ? source_files_read(sources, file, &open->text) : nullptr;
     return true;
 }
 
 Error *line_view_print(const Screen *screen, const Profile *profile, const LineOptions *options) {
-    SCOPED(listing_deinit) Listing listing = {0};
+    SCOPED(listing_deinit) Listing listing = {};
     TRY(listing_init(&listing, profile, options));
-    SCOPED(open_file_deinit) OpenFile open = {0};
+    SCOPED(open_file_deinit) OpenFile open = {};
     VECTOR_FOR_EACH(part, &listing.parts) {
         print_part_heading(screen, profile, part);
         if (switch_file(&open, options->sources, part->file) && (open.error || open.text.changed)) {
@@ -210,13 +210,13 @@ Error *line_view_print(const Screen *screen, const Profile *profile, const LineO
         }
         print_part(screen, profile, part, listing.lines.items + part->first, &open.text);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions *options) {
-    SCOPED(listing_deinit) Listing listing = {0};
+    SCOPED(listing_deinit) Listing listing = {};
     TRY(listing_init(&listing, profile, options));
-    SCOPED(open_file_deinit) OpenFile open = {0};
+    SCOPED(open_file_deinit) OpenFile open = {};
     JsonRows list = json_rows_begin(out, json_new_heading(profile), "lines");
     VECTOR_FOR_EACH(part, &listing.parts) {
         switch_file(&open, options->sources, part->file);
@@ -235,5 +235,5 @@ Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions
         }
     }
     json_rows_end(&list);
-    return NULL;
+    return nullptr;
 }

@@ -11,6 +11,7 @@ typedef struct {
 } LineOptions;
 
 // Both fail if the functions have no line numbers.
-MUST_USE Error *line_view_print(const Screen *screen, const Profile *profile,
-                                const LineOptions *options);
-MUST_USE Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions *options);
+[[nodiscard]] Error *line_view_print(const Screen *screen, const Profile *profile,
+                                     const LineOptions *options);
+[[nodiscard]] Error *line_view_print_json(FILE *out, const Profile *profile,
+                                          const LineOptions *options);

@@ -74,9 +74,9 @@ void paths_init(Paths *paths, const Profile *profile) {
 }
 
 void paths_init_pruned(Paths *paths, const Profile *profile, uint64_t least) {
-    SCOPED_FREE uint64_t *bounds = least > 1 ? bound_weights(profile) : NULL;
+    SCOPED_FREE uint64_t *bounds = least > 1 ? bound_weights(profile) : nullptr;
     *paths = (Paths){.of_stack = NEW_ARRAY(uint32_t, profile->stacks.count)};
-    SCOPED(index_deinit) Index index = {0};
+    SCOPED(index_deinit) Index index = {};
     VECTOR_RESERVE(&paths->nodes, profile->stacks.count);
     VECTOR_RESERVE(&index.first_callee, profile->stacks.count);
     VECTOR_EXTEND_TO(&paths->nodes, 1);

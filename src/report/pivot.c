@@ -48,7 +48,7 @@ void pivot_callees(CallTree *out, const CallTree *tree, const bool *chosen) {
 
 // One for each chosen node, with the samples that have no chosen node further in.
 static Climbers find_climbers(const CallTree *tree, const bool *chosen) {
-    Climbers climbers = {0};
+    Climbers climbers = {};
     SCOPED_FREE uint32_t *nearest = NEW_ARRAY(uint32_t, tree->nodes.count); // a climber, plus 1
     for (uint32_t index = 1; index < tree->nodes.count; index++) {
         const CallNode *node = &tree->nodes.items[index];

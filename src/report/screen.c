@@ -39,9 +39,9 @@ size_t screen_columns(const char *text) {
 }
 
 static size_t put(const Screen *screen, Style style, const char *text) {
-    static const char *const codes[] = {
-        [STYLE_BOLD] = "1",  [STYLE_DIM] = "2",   [STYLE_HOT] = "1;31",
-        [STYLE_WARM] = "33", [STYLE_GOOD] = "32", [STYLE_KERNEL] = "36"};
+    static const char *const codes[] = {[STYLE_BOLD] = "1",   [STYLE_DIM] = "2",
+                                        [STYLE_HOT] = "1;31", [STYLE_WARM] = "33",
+                                        [STYLE_GOOD] = "32",  [STYLE_KERNEL] = "36"};
     if (screen->colour && style != STYLE_PLAIN)
         fprintf(screen->out, "\033[%sm%s\033[m", codes[style], text);
     else
@@ -50,7 +50,7 @@ static size_t put(const Screen *screen, Style style, const char *text) {
 }
 
 size_t screen_print(const Screen *screen, Style style, const char *format, ...) {
-    SCOPED_FREE char *text = NULL;
+    SCOPED_FREE char *text = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
@@ -95,7 +95,7 @@ char *screen_fit_text(const Screen *screen, const char *text, size_t room) {
 char *screen_fit_name(const Screen *screen, const char *name, size_t room) {
     if (room == UNLIMITED_WIDTH || strlen(name) <= MIN(room, COMFORTABLE_NAME))
         return screen_fit_text(screen, name, room);
-    SCOPED_VECTOR Buffer simple = {0};
+    SCOPED_VECTOR Buffer simple = {};
     function_name_simplify(&simple, name, screen->glyphs->template_arguments);
     SCOPED_FREE char *clean = text_clean(buffer_as_string(&simple));
     size_t columns = screen_columns(clean);

@@ -22,7 +22,7 @@ typedef struct {
     const char *ellipsis, *template_arguments, *calls;
 } Glyphs;
 
-#define UNLIMITED_WIDTH (SIZE_MAX / 2)
+constexpr size_t UNLIMITED_WIDTH = SIZE_MAX / 2;
 
 typedef struct {
     FILE *out;

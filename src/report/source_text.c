@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "symbols/elf_names.h"
 
-#define SIZE_LIMIT (32 * MIB)
+constexpr size_t SIZE_LIMIT = 32 * MIB;
 
 enum { TAB_WIDTH = 8, MOST_WITNESSES = 4 };
 
@@ -47,7 +47,7 @@ void source_text_deinit(SourceText *text) {
     free(text->path);
     VECTOR_FREE(&text->lines);
     arena_deinit(&text->storage);
-    *text = (SourceText){0};
+    *text = (SourceText){};
 }
 
 static void add_witness(const Profile *profile, Witnesses *witnesses, uint32_t frame) {
@@ -63,14 +63,14 @@ static Error *add_map(SourceFiles *files, const char *map) {
     const char *equals = strchr(map, '=');
     if (!equals || !equals[1])
         return error_new("--source-map takes OLD=NEW, not \"%s\"", map);
-    char *to = realpath(equals + 1, NULL);
+    char *to = realpath(equals + 1, nullptr);
     if (!to)
         return error_system(errno, "--source-map: cannot find %s", equals + 1);
     int length = (int)(equals - map);
     while (length && map[length - 1] == '/')
         length--;
     VECTOR_PUSH(&files->maps, (SourceMap){memory_printf("%.*s", length, map), to});
-    return NULL;
+    return nullptr;
 }
 
 Error *source_files_create(const Profile *profile, Finder *finder, const StringVector *maps,
@@ -78,7 +78,7 @@ Error *source_files_create(const Profile *profile, Finder *finder, const StringV
     SCOPED(source_files_destroy_scoped) SourceFiles *files = NEW(SourceFiles);
     *files = (SourceFiles){.profile = profile,
                            .finder = finder,
-                           .current_folder = realpath(".", NULL),
+                           .current_folder = realpath(".", nullptr),
                            .witnesses = NEW_ARRAY(Witnesses, strings_count(&profile->names.text)),
                            .binaries = NEW_ARRAY(Binary, profile->modules.count)};
     VECTOR_FOR_EACH(map, maps)
@@ -92,7 +92,7 @@ Error *source_files_create(const Profile *profile, Finder *finder, const StringV
             add_witness(profile, &files->witnesses[calls[level].file], frame);
     }
     *result = TAKE(files);
-    return NULL;
+    return nullptr;
 }
 
 void source_files_destroy(SourceFiles *files) {
@@ -116,14 +116,15 @@ static NameSource *names_of_module(SourceFiles *files, uint32_t id) {
     if (!binary->searched) {
         binary->searched = true;
         const Module *module = &files->profile->modules.items[id];
-        SCOPED(object_release_scoped) Object *object = NULL;
+        SCOPED(object_release_scoped) Object *object = nullptr;
         error_free(finder_find_binary(files->finder, module->path, &module->build_id, &object));
-        binary->names = object ? elf_names_create(object, files->finder) : NULL;
+        binary->names = object ? elf_names_create(object, files->finder) : nullptr;
     }
     return binary->names;
 }
 
-static void check_claim(void *context, UNUSED size_t query, const NamedCall *chain, size_t depth) {
+static void check_claim(void *context, [[maybe_unused]] size_t query, const NamedCall *chain,
+                        size_t depth) {
     Claim *claim = context;
     for (size_t level = 0; level < depth; level++)
         claim->named |= chain[level].file && strcmp(chain[level].file, claim->path) == 0;
@@ -141,15 +142,15 @@ static bool binary_names_file(SourceFiles *files, uint32_t file) {
     return claim.named;
 }
 
-// What follows the folder in the path, from its slash on, or NULL.
+// What follows the folder in the path, from its slash on, or null.
 static const char *rest_after(const char *path, const char *folder) {
     size_t length = strlen(folder);
-    return text_starts_with(path, folder) && path[length] == '/' ? path + length : NULL;
+    return text_starts_with(path, folder) && path[length] == '/' ? path + length : nullptr;
 }
 
 // Nothing lies under "/" by this rule, and hidden files are where secrets are kept.
 static bool lies_under(const char *path, const char *folder) {
-    const char *rest = folder ? rest_after(path, folder) : NULL;
+    const char *rest = folder ? rest_after(path, folder) : nullptr;
     return rest && !strstr(rest, "/.");
 }
 
@@ -179,8 +180,8 @@ static const char *presentable_line(Arena *storage, const uint8_t *at, const uin
 }
 
 static void split_lines(SourceText *text, const char *at) {
-    SCOPED_VECTOR Buffer line = {0};
-    SCOPED_VECTOR Buffer clean = {0};
+    SCOPED_VECTOR Buffer line = {};
+    SCOPED_VECTOR Buffer clean = {};
     at = text_skip_byte_order_mark(at);
     while (*at) {
         const char *end = at + strcspn(at, "\r\n");
@@ -192,10 +193,10 @@ static void split_lines(SourceText *text, const char *at) {
 
 static Error *read_file(SourceFiles *files, uint32_t file, const char *path, SourceText *text) {
     SCOPED_FD int fd = -1;
-    TRY(error_cure(root_open(NULL, path, &fd), "say where it is with --source-map OLD=NEW"));
+    TRY(error_cure(root_open(nullptr, path, &fd), "say where it is with --source-map OLD=NEW"));
     // Asking the descriptor leaves no moment in which a symlink could be swapped.
     SCOPED_FREE char *link = memory_printf("/proc/self/fd/%d", fd);
-    SCOPED_FREE char *real_path = realpath(link, NULL);
+    SCOPED_FREE char *real_path = realpath(link, nullptr);
     struct stat status;
     if (!real_path || fstat(fd, &status) != 0)
         return error_system(errno, "cannot resolve %s", path);
@@ -204,7 +205,7 @@ static Error *read_file(SourceFiles *files, uint32_t file, const char *path, Sou
                          "run in a folder above it, or use --source-map OLD=NEW",
                          path);
     // The files in /proc have no size, and some never end.
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     if (status.st_size)
         TRY(error_context(fd_read_all(fd, SIZE_LIMIT, &contents), "%s", path));
     if (!contents.count || strlen(buffer_as_string(&contents)) != contents.count)
@@ -213,13 +214,13 @@ static Error *read_file(SourceFiles *files, uint32_t file, const char *path, Sou
     text->path = TAKE(real_path);
     uint64_t recorded = files->profile->recording.start_clock;
     text->changed = recorded && status.st_mtime > (time_t)(recorded / SECOND);
-    return NULL;
+    return nullptr;
 }
 
 Error *source_files_read(SourceFiles *files, uint32_t file, SourceText *text) {
-    *text = (SourceText){0};
+    *text = (SourceText){};
     const char *path = names_text(&files->profile->names, file);
-    SCOPED(error_free_scoped) Error *first = NULL;
+    SCOPED(error_free_scoped) Error *first = nullptr;
     VECTOR_FOR_EACH(map, &files->maps) {
         const char *rest = *map->from ? rest_after(path, map->from) : path;
         if (!rest)
@@ -227,9 +228,9 @@ Error *source_files_read(SourceFiles *files, uint32_t file, SourceText *text) {
         SCOPED_FREE char *mapped = memory_printf("%s/%s", map->to, rest + (*rest == '/'));
         Error *error = read_file(files, file, mapped, text);
         if (!error)
-            return NULL;
+            return nullptr;
         first = error_first(first, error);
     }
     Error *error = read_file(files, file, path, text);
-    return error ? error_first(TAKE(first), error) : NULL;
+    return error ? error_first(TAKE(first), error) : nullptr;
 }

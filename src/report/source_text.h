@@ -20,10 +20,10 @@ typedef struct SourceFiles SourceFiles;
 
 // Each of `maps` is "OLD=NEW": paths that start with the folder OLD are looked for under NEW.
 // All three must outlive the result.
-MUST_USE Error *source_files_create(const Profile *profile, Finder *finder,
-                                    const StringVector *maps, SourceFiles **files);
+[[nodiscard]] Error *source_files_create(const Profile *profile, Finder *finder,
+                                         const StringVector *maps, SourceFiles **files);
 void source_files_destroy(SourceFiles *files);
 DEFINE_SCOPED(SourceFiles, source_files_destroy)
 
 // `file` is a Call's. The error says why there is no text, and leaves `text` empty.
-MUST_USE Error *source_files_read(SourceFiles *files, uint32_t file, SourceText *text);
+[[nodiscard]] Error *source_files_read(SourceFiles *files, uint32_t file, SourceText *text);

@@ -1,6 +1,6 @@
 #include "report/subset.h"
 
-#define NO_FRAME UINT32_MAX
+constexpr uint32_t NO_FRAME = UINT32_MAX;
 
 // Each table holds the new row of an old one, or 0 until that is needed.
 typedef struct {
@@ -123,7 +123,7 @@ Profile *subset_extract(Profile *profile, const bool *hidden) {
             VECTOR_PUSH(&subset->mappings, mapping);
     }
     subset->samples = profile->samples;
-    profile->samples.items = NULL;
+    profile->samples.items = nullptr;
     subset->health = profile->health;
     profile_recount(subset);
     profile_destroy(profile);

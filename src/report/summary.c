@@ -43,7 +43,7 @@ static uint32_t end_of_run(const CallTree *tree, uint32_t first, uint64_t least,
 // Lays out the nodes that weigh at least `least`, and tells whether they fit in `budget` lines.
 static bool lay_out(const CallTree *tree, uint64_t least, size_t budget, Lines *lines) {
     const CallNode *nodes = tree->nodes.items;
-    SCOPED_VECTOR Lines pending = {0};
+    SCOPED_VECTOR Lines pending = {};
     lines->count = 0;
     VECTOR_PUSH(&pending, (Line){.first = nodes[0].first_child});
     while (pending.count) {
@@ -100,7 +100,7 @@ static void print_run(const Screen *screen, const CallTree *tree, const Line *li
 }
 
 static void print_lines(const Screen *screen, const CallTree *tree, const Lines *lines) {
-    SCOPED_VECTOR Branches branches = {0};
+    SCOPED_VECTOR Branches branches = {};
     VECTOR_FOR_EACH(line, lines) {
         branches.count = line->level ? line->level - 1 : 0;
         if (line->level)
@@ -199,7 +199,7 @@ static void print_tree(const Screen *screen, const Profile *profile) {
     size_t budget =
         screen->height ? MAX(screen->height, LEAST_LINES + OTHER_LINES) - OTHER_LINES : MOST_LINES;
     budget = MIN(budget, MOST_LINES);
-    SCOPED_VECTOR Lines lines = {0};
+    SCOPED_VECTOR Lines lines = {};
     choose_lines(&tree, budget, &lines);
     CallNode hottest[HOT_FUNCTIONS];
     take_hottest(self, profile->names.functions.count, hottest);
@@ -228,7 +228,7 @@ void summary_print(FILE *out, const Profile *profile) {
     if (screen.width == UNLIMITED_WIDTH)
         screen.width = WIDTH_WHEN_PIPED;
     // Standard error is unbuffered, and a write for each word would be slow and interleave.
-    SCOPED_FREE char *text = NULL;
+    SCOPED_FREE char *text = nullptr;
     size_t size = 0;
     screen.out = memory_checked(open_memstream(&text, &size));
     if (profile_total_weight(profile))

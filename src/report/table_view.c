@@ -12,7 +12,7 @@ static const char *module_name(const Profile *profile, uint32_t function) {
 
 static char *describe_task(const Profile *profile, Grouping grouping, uint32_t key) {
     const char *name = totals_key_name(profile, grouping, key);
-    const Thread *thread = grouping == BY_THREAD ? &profile->threads.items[key] : NULL;
+    const Thread *thread = grouping == BY_THREAD ? &profile->threads.items[key] : nullptr;
     const Process *process = &profile->processes.items[thread ? thread->process : key];
     if (!process->pid) // as in folded text
         return memory_copy_string(name);

@@ -65,14 +65,14 @@ static void print_stack(const Screen *screen, const Profile *profile, const Samp
 }
 
 void thread_stacks_print(const Screen *screen, const Profile *profile) {
-    SCOPED_VECTOR VECTOR(Group) groups = {0};
+    SCOPED_VECTOR VECTOR(Group) groups = {};
     VECTOR_RESERVE(&groups, 1);
-    SCOPED(map_deinit) Map numbers = {0};
+    SCOPED(map_deinit) Map numbers = {};
     VECTOR_FOR_EACH(sample, &profile->samples) {
         uint64_t *number =
             map_at(&numbers, pair_key(sample->stack, sample->end * STATE_COUNT + sample->state));
         if (!*number)
-            *number = VECTOR_PUSH(&groups, (Group){0}) + 1;
+            *number = VECTOR_PUSH(&groups, (Group){}) + 1;
         Group *group = &groups.items[*number - 1];
         VECTOR_PUSH(group, sample);
     }

@@ -6,7 +6,7 @@
 
 enum { MINUTE_SECONDS = 60, HOUR_SECONDS = 3600, LAST_YEAR = 2500 };
 
-// HH:MM[:SS[.FRACTION]]; gives what follows, or NULL.
+// HH:MM[:SS[.FRACTION]]; gives what follows, or null.
 static const char *read_time(const char *text, struct tm *fields, uint64_t *fraction) {
     text = strptime(text, "%H:%M", fields);
     if (text && *text == ':')
@@ -23,7 +23,7 @@ bool time_bound_parse_clock(const char *text, TimeBound *bound) {
     uint64_t fraction = 0;
     const char *rest = strptime(text, "%Y-%m-%d", &fields);
     if (!rest) {
-        fields = (struct tm){0};
+        fields = (struct tm){};
         rest = read_time(text, &fields, &fraction);
         int seconds =
             fields.tm_hour * HOUR_SECONDS + fields.tm_min * MINUTE_SECONDS + fields.tm_sec;
@@ -33,7 +33,7 @@ bool time_bound_parse_clock(const char *text, TimeBound *bound) {
     if (*rest == 'T' || *rest == ' ')
         rest = read_time(rest + 1, &fields, &fraction);
     bool has_zone = rest && *rest;
-    struct tm zone = {0};
+    struct tm zone = {};
     if (has_zone)
         rest = strptime(rest, "%z", &zone);
     if (!rest || *rest || fields.tm_year + 1900 > LAST_YEAR)
@@ -47,7 +47,7 @@ bool time_bound_parse_clock(const char *text, TimeBound *bound) {
 // That time of day, some days after the day of `clock`.
 static uint64_t on_day(uint64_t time_of_day, uint64_t clock, int days) {
     time_t seconds = (time_t)(clock / SECOND);
-    struct tm fields = {0};
+    struct tm fields = {};
     localtime_r(&seconds, &fields);
     int wanted = (int)(time_of_day / SECOND);
     fields.tm_mday += days;
@@ -100,7 +100,7 @@ Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound
         (TimeRange){sample_time(recording, since, 0), sample_time(recording, until, UINT64_MAX)};
     if (since.kind && range->since > range->until)
         return error_new("--until is earlier than --since");
-    return NULL;
+    return nullptr;
 }
 
 bool samples_have_times(const Profile *profile) {

@@ -24,8 +24,8 @@ typedef struct {
 // offset such as +02:00 follows.
 bool time_bound_parse_clock(const char *text, TimeBound *bound);
 
-MUST_USE Error *time_range_resolve(const Recording *recording, TimeBound since, TimeBound until,
-                                   TimeRange *range);
+[[nodiscard]] Error *time_range_resolve(const Recording *recording, TimeBound since,
+                                        TimeBound until, TimeRange *range);
 
 // Not so where a row is the sum of many samples, as in folded text and pprof.
 bool samples_have_times(const Profile *profile);

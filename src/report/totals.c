@@ -28,7 +28,7 @@ static void tally_sample(Tally *tally, const Sample *sample) {
 }
 
 static Totals empty_totals(size_t key_count) {
-    Totals totals = {0};
+    Totals totals = {};
     VECTOR_EXTEND_TO(&totals, MAX(key_count, 1));
     for (uint32_t key = 0; key < totals.count; key++)
         totals.items[key].key = key;
@@ -128,7 +128,7 @@ static Totals group_calls(const Profile *profile, Grouping grouping) {
 
 static Totals group_threads(const Profile *profile, Grouping grouping) {
     SCOPED_FREE uint32_t *keys = NEW_ARRAY(uint32_t, profile->threads.count);
-    SCOPED(map_deinit) Map first_of_cgroup = {0};
+    SCOPED(map_deinit) Map first_of_cgroup = {};
     for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
         uint32_t process = profile->threads.items[thread].process;
         keys[thread] = grouping == BY_THREAD ? thread : process;

@@ -50,7 +50,7 @@ size_t tree_print_branches(const Screen *screen, const Branches *branches, bool 
     size_t most = tree_most_levels(screen);
     size_t first = branches->count > most ? branches->count - most + 1 : 0;
     size_t used = first ? screen_print(screen, STYLE_DIM, "%zu%s", first, glyphs->ellipsis) : 0;
-    SCOPED_VECTOR Buffer lines = {0};
+    SCOPED_VECTOR Buffer lines = {};
     for (size_t level = first; level < branches->count; level++) {
         bool more = branches->items[level];
         if (at_fork && level + 1 == branches->count)

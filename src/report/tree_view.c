@@ -107,7 +107,7 @@ void tree_view_print(const Screen *screen, const Profile *profile, const TreeOpt
     screen_print(screen, STYLE_DIM, "%s%s\n", titles[options->kind],
                  forks_only ? ", indented at forks" : "");
 
-    SCOPED_VECTOR Branches branches = {0};
+    SCOPED_VECTOR Branches branches = {};
     SCOPED_FREE size_t *level_at_depth = NEW_ARRAY(size_t, (size_t)deepest + 1);
     for (uint32_t index = 0; (index = next_shown(&view, index));) {
         const CallNode *node = &nodes[index];

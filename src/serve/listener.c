@@ -22,13 +22,13 @@ static Error *bind_to(Listener *listener, const struct addrinfo *place) {
                 NI_NUMERICHOST | NI_NUMERICSERV);
     listener->url =
         memory_printf(place->ai_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s", host, port);
-    return NULL;
+    return nullptr;
 }
 
 Error *listener_open(Listener *listener, const char *address) {
     *listener = (Listener){.socket = -1};
     const char *colon = strrchr(address, ':');
-    char *end = NULL;
+    char *end = nullptr;
     if (!colon || strtoul(colon + 1, &end, 10) > UINT16_MAX || end == colon + 1 || *end)
         return error_new("\"%s\" is not HOST:PORT, such as 127.0.0.1:7766", address);
     int brackets = address[0] == '[' && colon[-1] == ']';

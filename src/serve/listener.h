@@ -9,5 +9,5 @@ typedef struct {
 } Listener;
 
 // `address` is HOST:PORT, [HOST]:PORT or :PORT, the last on 127.0.0.1. Port 0 takes a free one.
-MUST_USE Error *listener_open(Listener *listener, const char *address);
+[[nodiscard]] Error *listener_open(Listener *listener, const char *address);
 void listener_deinit(Listener *listener);

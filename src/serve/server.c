@@ -48,20 +48,20 @@ static Error *refuse(Exchange *exchange, unsigned status, Error *reason) {
 static Error *answer_profile(Exchange *exchange) {
     const char *text =
         HTTP(lookup_connection_value)(exchange->connection, MHD_GET_ARGUMENT_KIND, "seconds");
-    char *end = NULL;
+    char *end = nullptr;
     long seconds = text ? strtol(text, &end, 10) : 0;
     if ((end && *end) || seconds < 0 || seconds > MAX_SECONDS)
         return refuse(exchange, MHD_HTTP_BAD_REQUEST,
                       error_new("seconds must be a whole number, at most %d", MAX_SECONDS));
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     // The wait is ours, and must not count as the client's idleness.
     HTTP(set_connection_option)(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     Error *error =
         windows_collect(exchange->server->windows,
                         (uint64_t)(seconds ? seconds : DEFAULT_SECONDS) * SECOND, &profile);
-    error = error ? error : export_pprof(profile, NULL, exchange->body);
-    HTTP(set_connection_option)
-    (exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_SECONDS);
+    error = error ? error : export_pprof(profile, nullptr, exchange->body);
+    HTTP(set_connection_option)(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                (unsigned)IDLE_SECONDS);
     if (error)
         return refuse(exchange,
                       error_code(error) == EBUSY ? MHD_HTTP_TOO_MANY_REQUESTS
@@ -70,7 +70,7 @@ static Error *answer_profile(Exchange *exchange) {
     exchange->type = "application/octet-stream";
     exchange->header = "Content-Disposition";
     exchange->header_value = "attachment; filename=\"profile\"";
-    return NULL;
+    return nullptr;
 }
 
 static Error *answer(void *context) {
@@ -97,15 +97,16 @@ static Error *answer(void *context) {
     WindowTotals totals = windows_totals(exchange->server->windows);
     metrics_print(exchange->body, &totals);
     exchange->type = "text/plain; version=0.0.4; charset=utf-8";
-    return NULL;
+    return nullptr;
 }
 
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, UNUSED const char *version,
-                              UNUSED const char *upload, UNUSED size_t *upload_size, void **state) {
+                              const char *method, [[maybe_unused]] const char *version,
+                              [[maybe_unused]] const char *upload,
+                              [[maybe_unused]] size_t *upload_size, void **state) {
     Server *server = *state = context;
     server->answering++;
-    char *body = NULL;
+    char *body = nullptr;
     size_t size = 0;
     Exchange exchange = {server,      connection, path, method, open_memstream(&body, &size),
                          MHD_HTTP_OK, PLAIN_TEXT};
@@ -113,7 +114,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         return MHD_NO;
     SCOPED(error_free_scoped) Error *error = memory_guard(answer, &exchange);
     if (error) {
-        rewind(exchange.body);
+        fseek(exchange.body, 0, SEEK_SET);
         fprintf(exchange.body, "%s\n", error_message(error));
         if (exchange.status == MHD_HTTP_OK)
             exchange.status = MHD_HTTP_INTERNAL_SERVER_ERROR;
@@ -121,7 +122,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     bool is_whole = !ferror(exchange.body);
     is_whole &= fclose(exchange.body) == 0;
     struct MHD_Response *response =
-        is_whole ? HTTP(create_response_from_buffer)(size, body, MHD_RESPMEM_MUST_FREE) : NULL;
+        is_whole ? HTTP(create_response_from_buffer)(size, body, MHD_RESPMEM_MUST_FREE) : nullptr;
     if (!response) {
         free(body);
         return MHD_NO;
@@ -138,8 +139,9 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     return result;
 }
 
-static void note_completed(UNUSED void *context, UNUSED struct MHD_Connection *connection,
-                           void **state, UNUSED enum MHD_RequestTerminationCode reason) {
+static void note_completed([[maybe_unused]] void *context,
+                           [[maybe_unused]] struct MHD_Connection *connection, void **state,
+                           [[maybe_unused]] enum MHD_RequestTerminationCode reason) {
     Server *server = *state;
     if (server)
         server->answering--;
@@ -150,15 +152,15 @@ Error *server_create(Listener *listener, const Token *token, Windows *windows, S
     SCOPED_FREE Server *server = NEW(Server);
     *server = (Server){.token = token, .windows = windows};
     server->daemon = HTTP(start_daemon)(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, handle, server,
-        MHD_OPTION_LISTEN_SOCKET, fd_take(&listener->socket), MHD_OPTION_NOTIFY_COMPLETED,
-        note_completed, NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, nullptr, nullptr, handle,
+        server, MHD_OPTION_LISTEN_SOCKET, fd_take(&listener->socket), MHD_OPTION_NOTIFY_COMPLETED,
+        note_completed, nullptr, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)MAX_REQUEST_SIZE, MHD_OPTION_END);
     if (!server->daemon)
         return error_system(errno, "cannot start the HTTP server");
     *result = TAKE(server);
-    return NULL;
+    return nullptr;
 }
 
 void server_destroy(Server *server) {

@@ -15,7 +15,7 @@
 #define BLANKS " \t\r\n"
 
 Error *token_read(Token *token, const char *path) {
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     TRY(error_cure(file_read_all(path, 4 * KIB, &contents),
                    "make it with `umask 077; openssl rand -hex 32 >FILE`"));
     const char *text = buffer_as_string(&contents);
@@ -28,7 +28,7 @@ Error *token_read(Token *token, const char *path) {
     if (!length || text + length + strspn(text + length, BLANKS) != end)
         return error_new("%s must hold one token of printable ASCII, and nothing else", path);
     token->text = memory_printf("%.*s", (int)length, text);
-    return NULL;
+    return nullptr;
 }
 
 Error *token_make(Token *token) {
@@ -45,7 +45,7 @@ Error *token_make(Token *token) {
     if (fd < 0 || dprintf(fd, "%s\n", token->text) < 0)
         return error_cure(error_system(errno, "cannot write a token to %s", path),
                           "give --token-file");
-    return NULL;
+    return nullptr;
 }
 
 void token_deinit(Token *token) {

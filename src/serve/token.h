@@ -8,10 +8,10 @@ typedef struct {
     char *made_path; // of the file that we made for it, which goes with it
 } Token;
 
-MUST_USE Error *token_read(Token *token, const char *path);
+[[nodiscard]] Error *token_read(Token *token, const char *path);
 // A random one, in a new file that only our user can read.
-MUST_USE Error *token_make(Token *token);
+[[nodiscard]] Error *token_make(Token *token);
 void token_deinit(Token *token);
 
-// `header` is the value of Authorization, or NULL. The time taken tells nothing of the token.
+// `header` is the value of Authorization, or null. The time taken tells nothing of the token.
 bool token_accepts(const Token *token, const char *header);

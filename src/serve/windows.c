@@ -8,12 +8,12 @@
 #include "profile/merge.h"
 
 // With nobody asking, this often the samples are dropped.
-#define LONGEST_PIECE (10 * SECOND)
+constexpr uint64_t LONGEST_PIECE = 10 * SECOND;
 
 typedef struct Piece {
     Windows *windows;
     struct Piece *next;
-    Profile *profile; // NULL if it could not be finished
+    Profile *profile; // null if it could not be finished
     bool ready;
     unsigned users; // the windows that it lies in, and the pipeline until it is ready
 } Piece;
@@ -33,7 +33,7 @@ struct Windows {
     pthread_mutex_t lock; // for all below, and for the pieces
     pthread_cond_t changed;
     Window windows[MAX_WINDOWS];
-    Piece *piece; // being recorded; NULL once sampling has ended
+    Piece *piece; // being recorded; null once sampling has ended
     WindowTotals totals;
 };
 
@@ -58,7 +58,7 @@ Error *windows_create(Session *session, Windows **result) {
     windows->piece = piece_create(windows);
     TRY(session_watch(session, windows->wake));
     *result = TAKE(windows);
-    return NULL;
+    return nullptr;
 }
 
 void windows_destroy(Windows *windows) {
@@ -78,7 +78,7 @@ static Error *deliver_piece(void *context, Profile *profile) {
     piece_release(piece);
     pthread_cond_broadcast(&windows->changed);
     pthread_mutex_unlock(&windows->lock);
-    return NULL;
+    return nullptr;
 }
 
 // Ends the present piece, and with no `next` every window too. Gives the piece that ended.
@@ -123,7 +123,7 @@ static Error *sample(void *context) {
         SessionStep step;
         TRY(session_step(windows->session, due, &step));
         if (step.ended || step.signal)
-            return NULL;
+            return nullptr;
         uint64_t now = clock_now();
         if (now >= take_stock(windows)) {
             windows->before_piece = windows_totals(windows).health;
@@ -137,8 +137,8 @@ static Error *sample(void *context) {
 
 Error *windows_run(Windows *windows) {
     Error *error = memory_guard(sample, windows);
-    Piece *last = turn_over(windows, NULL, 0);
-    Profile *profile = NULL;
+    Piece *last = turn_over(windows, nullptr, 0);
+    Profile *profile = nullptr;
     error = error_first(error, session_finish(windows->session, &profile));
     return error_first(error, deliver_piece(last, profile));
 }
@@ -157,7 +157,7 @@ static Error *add_part(void *context) {
 static Error *add_pieces(Windows *windows, Window *window, Sum *sum) {
     while (window->state == WINDOW_WANTED)
         pthread_cond_wait(&windows->changed, &windows->lock);
-    Error *error = NULL;
+    Error *error = nullptr;
     while (window->next) {
         Piece *piece = window->next;
         while (!piece->ready)
@@ -166,20 +166,20 @@ static Error *add_pieces(Windows *windows, Window *window, Sum *sum) {
         pthread_mutex_unlock(&windows->lock);
         error = error ? error : memory_guard(add_part, sum);
         pthread_mutex_lock(&windows->lock);
-        window->next = piece == window->last ? NULL : piece->next;
+        window->next = piece == window->last ? nullptr : piece->next;
         piece_release(piece);
     }
     return error;
 }
 
 Error *windows_collect(Windows *windows, uint64_t duration, Profile **profile) {
-    SCOPED(merger_deinit) Merger merger = {0};
+    SCOPED(merger_deinit) Merger merger = {};
     merger_init(&merger);
     pthread_mutex_lock(&windows->lock);
     Window *window = windows->windows;
     while (window < windows->windows + MAX_WINDOWS && window->state != WINDOW_FREE)
         window++;
-    Error *error = NULL;
+    Error *error = nullptr;
     if (window == windows->windows + MAX_WINDOWS) {
         error = error_system(EBUSY, "%d profiles are being taken already", MAX_WINDOWS);
     } else if (windows->piece) {
@@ -192,7 +192,7 @@ Error *windows_collect(Windows *windows, uint64_t duration, Profile **profile) {
     pthread_mutex_unlock(&windows->lock);
     if (!error && !merger.parts)
         error = error_system(ESHUTDOWN, "sampling has ended");
-    *profile = error ? NULL : TAKE(merger.profile);
+    *profile = error ? nullptr : TAKE(merger.profile);
     return error;
 }
 

@@ -16,14 +16,14 @@ typedef struct {
 
 typedef struct Windows Windows;
 
-MUST_USE Error *windows_create(Session *session, Windows **windows);
+[[nodiscard]] Error *windows_create(Session *session, Windows **windows);
 void windows_destroy(Windows *windows);
 DEFINE_SCOPED(Windows, windows_destroy)
 
 // Samples until the session ends or is interrupted, finishes it, and closes every window early.
-MUST_USE Error *windows_run(Windows *windows);
+[[nodiscard]] Error *windows_run(Windows *windows);
 
 // These are for any other thread. The first blocks for `duration`; it fails at once with EBUSY
 // past MAX_WINDOWS, and with ESHUTDOWN once sampling has ended.
-MUST_USE Error *windows_collect(Windows *windows, uint64_t duration, Profile **profile);
+[[nodiscard]] Error *windows_collect(Windows *windows, uint64_t duration, Profile **profile);
 WindowTotals windows_totals(Windows *windows);

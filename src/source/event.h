@@ -76,7 +76,7 @@ typedef struct {
 
 typedef struct {
     // Handles the event at once. For a raw stack it returns the walk, valid until the next call,
-    // from which a source may learn how much to copy; otherwise NULL.
+    // from which a source may learn how much to copy; otherwise null.
     const UnwindResult *(*deliver)(void *context, const Event *event);
     void *context;
 } EventSink;

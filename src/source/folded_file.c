@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "format/mark.h"
 
-#define LINE_LIMIT (64 * MIB)
-#define SURVEY_SIZE (4 * MIB)
+constexpr size_t LINE_LIMIT = 64 * MIB;
+constexpr size_t SURVEY_SIZE = 4 * MIB;
 #define KERNEL_SUFFIX "_[k]"
 
 typedef enum { LINE_STACK, LINE_IGNORED, LINE_BAD } LineKind;
@@ -44,7 +44,7 @@ static void reader_deinit(Reader *reader) {
 static Bytes take_until(Cursor *cursor, char separator) {
     const uint8_t *found = memchr(cursor->at, separator, cursor_left(cursor));
     Bytes part = cursor_bytes(cursor, (size_t)((found ? found : cursor->end) - cursor->at));
-    cursor_skip(cursor, found != NULL);
+    cursor_skip(cursor, found != nullptr);
     return part;
 }
 
@@ -63,7 +63,7 @@ static bool equals(Bytes field, const char *text) {
 }
 
 static bool contains(Bytes field, const char *text) {
-    return memmem(field.data, field.size, text, strlen(text)) != NULL;
+    return memmem(field.data, field.size, text, strlen(text)) != nullptr;
 }
 
 static Bytes trim(Bytes text) {
@@ -114,7 +114,7 @@ bool folded_file_recognize(Bytes start) {
         return false;
     if (!contains(start, "\n") && !contains(start, "\r") && start.size >= 256)
         return contains(start, ";");
-    size_t counts[LINE_BAD + 1] = {0};
+    size_t counts[LINE_BAD + 1] = {};
     for (Cursor lines = cursor_over(start); cursor_left(&lines);) {
         Bytes stack;
         uint64_t count;
@@ -134,7 +134,7 @@ static StackEnd end_marked_in(Bytes field) {
 static bool is_among(Bytes field, const char *const *names) {
     while (*names && !equals(field, *names))
         names++;
-    return *names != NULL;
+    return *names != nullptr;
 }
 
 // Whether `second` is how stacks begin, so that `first` cannot be its caller.
@@ -142,10 +142,10 @@ static bool shows_process(Bytes first, Bytes second) {
     static const char *const roots[] = {"_start",   "clone",          "clone3",
                                         "__clone",  "__clone3",       "__GI___clone3",
                                         "_dlstart", "runtime.goexit", "runtime.goexit.abi0",
-                                        NULL};
+                                        nullptr};
     static const char *const near_roots[] = {
         "main",      "start_thread", "__libc_start_main", "__libc_start_call_main", "start",
-        "[unknown]", "thread_start", "runtime.main",      "libc_start_main_stage2", NULL};
+        "[unknown]", "thread_start", "runtime.main",      "libc_start_main_stage2", nullptr};
     if (is_among(second, roots) || end_marked_in(second) != END_COMPLETE)
         return true;
     bool is_function = is_among(first, roots) || is_among(first, near_roots) ||
@@ -174,7 +174,7 @@ static char *unescape(Reader *reader, const char *field) {
     reader->name.count = reader->scratch.count = 0;
     for (const uint8_t *at = (const uint8_t *)field; *at;) {
         bool escape = at[0] == '\\' && at[1] == 'x' && isxdigit(at[2]) && isxdigit(at[3]);
-        buffer_u8(&reader->name, escape ? strtoul((char[]){at[2], at[3], 0}, NULL, 16) : *at);
+        buffer_u8(&reader->name, escape ? strtoul((char[]){at[2], at[3], 0}, nullptr, 16) : *at);
         at += escape ? 4 : 1;
     }
     text_append_clean(&reader->scratch, buffer_as_string(&reader->name), ";");
@@ -269,7 +269,7 @@ static Bytes peek_line(Input *input) {
     }
 }
 
-Error *folded_file_read(Input *input, UNUSED const char *event, Profile *profile) {
+Error *folded_file_read(Input *input, [[maybe_unused]] const char *event, Profile *profile) {
     SCOPED(reader_deinit) Reader reader = {profile};
     reader.has_processes = begins_with_processes(input_peek(input, SURVEY_SIZE));
     profile_describe(
@@ -300,5 +300,5 @@ Error *folded_file_read(Input *input, UNUSED const char *event, Profile *profile
         input_skip(input, line.size);
         input_release(input, input->offset);
     }
-    return input->failure ? error_system(input->failure, "cannot read %s", input->name) : NULL;
+    return input->failure ? error_system(input->failure, "cannot read %s", input->name) : nullptr;
 }

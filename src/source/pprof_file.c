@@ -11,8 +11,8 @@
 #include "source/pprof_tables.h"
 #include "symbols/demangle.h"
 
-#define SIZE_LIMIT (1024 * MIB)
-#define SAMPLE_LIMIT (64 * MIB) // of memory, for one
+constexpr size_t SIZE_LIMIT = 1024 * MIB;
+constexpr size_t SAMPLE_LIMIT = 64 * MIB; // of memory, for one
 
 // The module and bias of one of the file's mappings.
 typedef struct {
@@ -83,18 +83,18 @@ static uint64_t nanoseconds_in(const char *unit) {
 static Error *choose_column(Reader *reader, const char *event) {
     const Pprof__Profile *file = reader->tables.profile;
     const char *wanted = event ? event : text(reader, file->default_sample_type);
-    SCOPED_VECTOR Buffer known = {0};
+    SCOPED_VECTOR Buffer known = {};
     for (reader->column = 0; reader->column < file->n_sample_type; reader->column++) {
         const char *name = text(reader, file->sample_type[reader->column]->type);
         if (*wanted && strcmp(name, wanted) == 0)
-            return NULL;
+            return nullptr;
         buffer_text(&known, reader->column ? ", " : "");
         buffer_append(&known, name, strnlen(name, 64));
     }
     reader->column--;
     return event ? error_new("it has no values named %s; give -e one of: %s", event,
                              buffer_as_string(&known))
-                 : NULL;
+                 : nullptr;
 }
 
 static void describe(Reader *reader) {
@@ -133,7 +133,7 @@ static ModuleKind kind_of(const Pprof__Mapping *mapping, const char *path) {
 static Placement placement_of(Reader *reader, uint64_t id) {
     const Pprof__Mapping *mapping = map_get_pointer(&reader->tables.mappings, id);
     if (!mapping)
-        return (Placement){0};
+        return (Placement){};
     uint64_t *number = map_at(&reader->placement_of_mapping, id);
     if (!*number) {
         Module module = {text(reader, mapping->filename),
@@ -157,7 +157,7 @@ static void add_call(Reader *reader, const Pprof__Line *line, uint32_t module) {
     const char *name = theirs && *text(reader, theirs->name) ? text(reader, theirs->name) : symbol;
     if (!*name)
         return;
-    SCOPED(arena_deinit) Arena texts = {0};
+    SCOPED(arena_deinit) Arena texts = {};
     name = symbol_is_mangled(name) ? demangle(&texts, name) : name;
     Names *names = &reader->profile->names;
     Function function = {.name = strings_intern(&names->text, name),
@@ -174,7 +174,7 @@ static StackEnd end_marked_at(const Reader *reader, const Pprof__Location *locat
     const Pprof__Function *function =
         location->n_line == 1
             ? map_get_pointer(&reader->tables.functions, location->line[0]->function_id)
-            : NULL;
+            : nullptr;
     return end_marked_by(function ? text(reader, function->name) : "");
 }
 
@@ -213,16 +213,16 @@ static Error *add_stack(Reader *reader, const Pprof__Sample *theirs, Sample *sam
         if (is_root && profile->modules.items[module].kind == MODULE_KERNEL)
             sample->end = END_KERNEL_ONLY;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void apply_labels(Reader *reader, const Pprof__Sample *theirs, Sample *sample) {
     Process process = {.name = reader->profile->recording.target, .cgroup = ""};
-    Thread thread = {0};
+    Thread thread = {};
     for (size_t index = 0; index < theirs->n_label; index++) {
         const char *key = text(reader, theirs->label[index]->key);
         const char *value = text(reader, theirs->label[index]->str);
-        int32_t number = (int32_t)(*value ? strtol(value, NULL, 10) : theirs->label[index]->num);
+        int32_t number = (int32_t)(*value ? strtol(value, nullptr, 10) : theirs->label[index]->num);
         if (!strcmp(key, "process") || !strcmp(key, "comm"))
             process.name = value;
         else if (!strcmp(key, "pid"))
@@ -258,7 +258,7 @@ static Error *add_sample(Reader *reader, Bytes message) {
     int64_t value = theirs->value[reader->column];
     reader->negative += value < 0;
     if (value <= 0)
-        return NULL;
+        return nullptr;
     if ((uint64_t)value >
         (TOTAL_WEIGHT_LIMIT - profile_total_weight(reader->profile)) / reader->scale)
         return error_new("the values so far add up to more than 2^62");
@@ -266,10 +266,10 @@ static Error *add_sample(Reader *reader, Bytes message) {
     apply_labels(reader, theirs, &sample);
     TRY(add_stack(reader, theirs, &sample));
     profile_add_sample(reader->profile, sample);
-    return NULL;
+    return nullptr;
 }
 
-// `damage` is what went wrong in unpacking the rest of `file`, or NULL.
+// `damage` is what went wrong in unpacking the rest of `file`, or null.
 static Error *read_message(Reader *reader, Bytes file, const Error *damage, const char *event) {
     TRY(pprof_tables_init(&reader->tables, file));
     size_t whole_size = reader->tables.whole_size;
@@ -277,7 +277,7 @@ static Error *read_message(Reader *reader, Bytes file, const Error *damage, cons
         damage ? memory_copy_string(error_message(damage))
         : whole_size < file.size
             ? memory_printf("it is cut short or damaged at byte %zu", whole_size)
-            : NULL;
+            : nullptr;
     const Pprof__Profile *tables = reader->tables.profile;
     if (!tables->n_sample_type || !tables->n_string_table)
         return loss ? error_new("%s, before its names", loss)
@@ -288,21 +288,22 @@ static Error *read_message(Reader *reader, Bytes file, const Error *damage, cons
     describe(reader);
     PprofField field;
     for (Cursor cursor = cursor_over(file); pprof_next_field(&cursor, &field);) {
-        Error *error = field.number == PPROF_SAMPLE_FIELD ? add_sample(reader, field.bytes) : NULL;
+        Error *error =
+            field.number == PPROF_SAMPLE_FIELD ? add_sample(reader, field.bytes) : nullptr;
         if (error)
             return error_context(error, "the sample before byte %zu", cursor_offset(&cursor));
     }
     if (reader->negative)
         profile_add_note(reader->profile, "a sample with a negative value was left out",
                          reader->negative);
-    return NULL;
+    return nullptr;
 }
 
 Error *pprof_file_read(Input *input, const char *event, Profile *profile) {
     Bytes file;
     TRY(input_peek_rest(input, SIZE_LIMIT, &file));
-    SCOPED_VECTOR Buffer plain = {0};
-    SCOPED(error_free_scoped) Error *damage = NULL;
+    SCOPED_VECTOR Buffer plain = {};
+    SCOPED(error_free_scoped) Error *damage = nullptr;
     if (gzip_recognize(file)) {
         damage = gzip_decompress(file, SIZE_LIMIT, &plain);
         if (damage && (!plain.count || error_code(damage) == EFBIG))

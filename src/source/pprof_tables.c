@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 
-#define TABLES_LIMIT (2048 * MIB)
+constexpr size_t TABLES_LIMIT = 2048 * MIB;
 
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_BYTES = 2, WIRE_32_BITS = 5, EXPANSION_LIMIT = 64 };
 
@@ -27,12 +27,12 @@ bool pprof_next_field(Cursor *cursor, PprofField *field) {
 static void *allocate(void *context, size_t size) {
     PprofStore *store = context;
     if (size > store->left)
-        return NULL;
+        return nullptr;
     store->left -= size;
     return arena_allocate(&store->arena, size);
 }
 
-static void release(UNUSED void *context, UNUSED void *block) {
+static void release([[maybe_unused]] void *context, [[maybe_unused]] void *block) {
 }
 
 void *pprof_unpack(PprofStore *store, const ProtobufCMessageDescriptor *type, Bytes message) {
@@ -41,8 +41,8 @@ void *pprof_unpack(PprofStore *store, const ProtobufCMessageDescriptor *type, By
 }
 
 Error *pprof_tables_init(PprofTables *tables, Bytes file) {
-    *tables = (PprofTables){0};
-    SCOPED_VECTOR Buffer rest = {0};
+    *tables = (PprofTables){};
+    SCOPED_VECTOR Buffer rest = {};
     PprofField field;
     for (Cursor cursor = cursor_over(file); pprof_next_field(&cursor, &field);) {
         if (field.number != PPROF_SAMPLE_FIELD)
@@ -62,7 +62,7 @@ Error *pprof_tables_init(PprofTables *tables, Bytes file) {
         map_put_pointer(&tables->locations, profile->location[index]->id, profile->location[index]);
     for (size_t index = 0; index < profile->n_function; index++)
         map_put_pointer(&tables->functions, profile->function[index]->id, profile->function[index]);
-    return NULL;
+    return nullptr;
 }
 
 void pprof_tables_deinit(PprofTables *tables) {

@@ -26,7 +26,7 @@ typedef struct {
     size_t left;
 } PprofStore;
 
-// NULL if the message is malformed, or the store is full.
+// null if the message is malformed, or the store is full.
 void *pprof_unpack(PprofStore *store, const ProtobufCMessageDescriptor *type, Bytes message);
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     size_t whole_size;                  // of the fields that were not cut short
 } PprofTables;
 
-MUST_USE Error *pprof_tables_init(PprofTables *tables, Bytes file);
+[[nodiscard]] Error *pprof_tables_init(PprofTables *tables, Bytes file);
 void pprof_tables_deinit(PprofTables *tables);
 
 // "" for an index that is out of range.

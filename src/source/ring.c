@@ -15,7 +15,7 @@ static size_t page_size(void) {
 
 Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring) {
     struct perf_event_mmap_page *control =
-        mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mmap(nullptr, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (control == MAP_FAILED)
         return error_system(errno, "cannot map a ring for perf events");
     *ring = (Ring){.layout = layout,
@@ -23,16 +23,16 @@ Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring) 
                    .size = size,
                    .head = (const uint64_t *)&control->data_head,
                    .tail = (uint64_t *)&control->data_tail};
-    return NULL;
+    return nullptr;
 }
 
 Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring) {
     size_t page = page_size();
-    void *tail = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *tail = mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (tail == MAP_FAILED)
         return error_system(errno, "cannot map a BPF ring");
     size_t overhang = MIN(largest_record, size);
-    void *head = mmap(NULL, page + size + overhang, PROT_READ, MAP_SHARED, fd, (off_t)page);
+    void *head = mmap(nullptr, page + size + overhang, PROT_READ, MAP_SHARED, fd, (off_t)page);
     if (head == MAP_FAILED) {
         Error *error = error_system(errno, "cannot map a BPF ring");
         munmap(tail, page);
@@ -43,7 +43,7 @@ Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring) {
                    .overhang = overhang,
                    .head = head,
                    .tail = tail};
-    return NULL;
+    return nullptr;
 }
 
 void ring_unmap(Ring *ring) {
@@ -137,7 +137,7 @@ static bool walk(RingSet *set, const unsigned *only_tag, uint64_t limit, RecordV
 }
 
 bool ring_set_consume(RingSet *set, uint64_t limit, RecordVisitor *visit, void *context) {
-    return walk(set, NULL, limit, visit, context);
+    return walk(set, nullptr, limit, visit, context);
 }
 
 void ring_set_preview(RingSet *set, unsigned tag, uint64_t limit, RecordVisitor *visit,

@@ -6,7 +6,7 @@
 #include "source/perf/decode.h"
 
 typedef struct {
-    // How to read a perf ring's records. NULL for a BPF ring, whose records start with their time.
+    // How to read a perf ring's records. null for a BPF ring, whose records start with their time.
     const PerfLayout *layout;
     unsigned tag; // the owner's
     const uint8_t *data;
@@ -19,8 +19,8 @@ typedef struct {
 } Ring;
 
 // Both map `size` bytes of records, and leave `fd` to the caller.
-MUST_USE Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring);
-MUST_USE Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring);
+[[nodiscard]] Error *ring_map_perf(int fd, size_t size, const PerfLayout *layout, Ring *ring);
+[[nodiscard]] Error *ring_map_bpf(int fd, size_t size, size_t largest_record, Ring *ring);
 void ring_unmap(Ring *ring);
 
 // A zeroed set is empty.

@@ -10,7 +10,7 @@
 #include "source/ptrace/probe.h"
 #include "source/ptrace/stack_copier.h"
 
-#define STOP_LIMIT (2 * SECOND)
+constexpr uint64_t STOP_LIMIT = 2 * SECOND;
 
 typedef struct {
     pid_t pid, tid;
@@ -23,8 +23,8 @@ typedef struct {
 } Visit;
 
 static const UnwindResult *deliver(Visit *visit, const Registers *registers) {
-    stack_copier_copy(&visit->copier, visit->tid, registers, NULL);
-    return stack_copier_deliver(&visit->copier, visit->pid, visit->time, visit->sink, NULL);
+    stack_copier_copy(&visit->copier, visit->tid, registers, nullptr);
+    return stack_copier_deliver(&visit->copier, visit->pid, visit->time, visit->sink, nullptr);
 }
 
 // Gives whether a stop would add anything, and is harmless.
@@ -61,7 +61,7 @@ static bool await_stop(pid_t tid, Stop *stop) {
 // Letting go of a thread that is in a stop would interrupt its call once more, so we stay until
 // it is back inside.
 static void see_off(const Visit *visit, Stop *stop, Stopped *stopped) {
-    Mender mender = {0};
+    Mender mender = {};
     while (!stop_is_job_control(stop)) {
         if (stop->signal == STOP_SYSCALL) {
             stop_request(PTRACE_CONT, visit->tid, 0);
@@ -88,7 +88,7 @@ static Error *visit_stopped(void *context) {
         return error_system(ESRCH, "thread %d did not stop", tid);
     visit->noted = deliver(visit, &stopped.registers);
     see_off(visit, &stop, &stopped);
-    return NULL;
+    return nullptr;
 }
 
 // The end of the tracing thread lets go of the tracee, even of one that never stopped.
@@ -109,7 +109,7 @@ bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
     if (stops)
         error_free(visit_from_own_thread(&visit));
     if (visit.site.sp)
-        *stopped_at = stops ? visit.site : (SleepSite){0};
+        *stopped_at = stops ? visit.site : (SleepSite){};
     stack_copier_deinit(&visit.copier);
     return visit.noted;
 }
@@ -117,11 +117,11 @@ bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
 Error *thread_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
                          const EventSink *sink) {
     Visit visit = {pid, tid, time, sink, {stack_limit}};
-    SCOPED(error_free_scoped) Error *error = NULL;
+    SCOPED(error_free_scoped) Error *error = nullptr;
     if (visit_asleep(&visit) || !visit.noted)
         error = visit_from_own_thread(&visit);
     stack_copier_deinit(&visit.copier);
     if (visit.noted)
-        return NULL;
+        return nullptr;
     return error ? TAKE(error) : error_new("cannot read the stack of thread %d", tid);
 }

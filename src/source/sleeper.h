@@ -20,5 +20,5 @@ typedef struct {
 bool sleeper_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
                         const EventSink *sink, SleepSite *stopped_at);
 // The same for a thread in any state: one that runs is stopped for the walk.
-MUST_USE Error *thread_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
-                                  const EventSink *sink);
+[[nodiscard]] Error *thread_note_stack(pid_t pid, pid_t tid, uint64_t time, size_t stack_limit,
+                                       const EventSink *sink);

@@ -12,7 +12,7 @@ Error *snapshot_process(pid_t pid, uint64_t time, const EventSink *sink) {
     TRY(procfs_read_stat(pid, 0, &stat));
     sink_deliver(sink, &(Event){EVENT_EXEC, pid, pid, time, .exec = {stat.name, true}});
 
-    SCOPED_VECTOR PidVector tids = {0};
+    SCOPED_VECTOR PidVector tids = {};
     TRY(procfs_list_threads(pid, &tids));
     VECTOR_FOR_EACH(tid, &tids) {
         SCOPED(error_free_scoped) Error *gone = procfs_read_stat(pid, *tid, &stat);
@@ -20,8 +20,8 @@ Error *snapshot_process(pid_t pid, uint64_t time, const EventSink *sink) {
             sink_deliver(sink, &(Event){EVENT_RENAME, pid, *tid, time, .text = stat.name});
     }
 
-    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    SCOPED(proc_maps_deinit) ProcMaps maps = {};
     TRY(procfs_read_maps(pid, &maps));
     snapshot_maps(pid, &maps, time, sink);
-    return NULL;
+    return nullptr;
 }

@@ -58,7 +58,7 @@ typedef struct {
     PidVector pids;
     const char *cgroup;
     uint32_t frequency;
-    const char *event;  // NULL for the CPU clock
+    const char *event;  // null for the CPU clock
     size_t stack_limit; // the most to copy per sample
     bool wall;
     bool paused;
@@ -67,7 +67,7 @@ typedef struct {
 // Sampling has begun when this returns. On failure the target is as it was, and the error says
 // what would make this source work.
 typedef Error *LiveSourceOpen(const SamplingOptions *options, Source **source);
-// The source reads from `input`, which must outlive it. `event` picks one of several, or is NULL.
+// The source reads from `input`, which must outlive it. `event` picks one of several, or is null.
 typedef Error *FileSourceOpen(Input *input, const char *event, Source **source);
 
 // Fills an empty profile from a format that needs no unwinding, such as folded text.

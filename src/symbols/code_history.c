@@ -31,7 +31,7 @@ uint64_t code_history_next_turn(CodeHistory *history, NameQuery query) {
 
 const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested) {
     const RangeIndex *ranges = sorted_ranges(history);
-    const GeneratedCode *best = NULL;
+    const GeneratedCode *best = nullptr;
     for (const Range *range = range_index_find(ranges, query.address); range;
          range = range_index_next(ranges, range, query.address)) {
         const GeneratedCode *code = &history->pieces.items[range->value];

@@ -20,7 +20,7 @@ typedef struct {
 void code_history_add(CodeHistory *history, GeneratedCode code, uint64_t size);
 void code_history_deinit(CodeHistory *history);
 
-// What was put at the address last, by the query's time; or NULL. Sets `*contested` if code of
+// What was put at the address last, by the query's time; or null. Sets `*contested` if code of
 // another name was there too and the times do not tell which of them ran.
 const GeneratedCode *code_history_find(CodeHistory *history, NameQuery query, bool *contested);
 // When code next came to the address after the query's time, or 0.

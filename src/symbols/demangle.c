@@ -9,9 +9,9 @@
 #include "base/text.h"
 
 // The demangler's stack grows with its input, and its output can grow exponentially.
-#define MAX_MANGLED (8 * KIB)
-#define MAX_DEMANGLED (64 * KIB)
-#define MAX_SCOPE_PRODUCT (32 * KIB)
+constexpr size_t MAX_MANGLED = 8 * KIB;
+constexpr size_t MAX_DEMANGLED = 64 * KIB;
+constexpr size_t MAX_SCOPE_PRODUCT = 32 * KIB;
 
 typedef struct {
     jmp_buf too_long;

@@ -18,7 +18,7 @@ typedef struct {
     bool loaded;
 
     Object *debug_file, *mini_debug_info;
-    const Object *symbols_from; // NULL if there are only the exported ones
+    const Object *symbols_from; // null if there are only the exported ones
     SymbolTable symbols;
     Plt plt;
     GoTable go;
@@ -55,12 +55,12 @@ static void load(ElfNames *names) {
         names->debug_file = finder_find_debug_file(names->finder, names->object, true);
     load_symbols(names);
     if (!object_go_table(names->object, &names->go))
-        names->go = (GoTable){0};
+        names->go = (GoTable){};
 }
 
 static Object *file_with_dwarf(const ElfNames *names) {
     Object *file = names->debug_file ?: names->object;
-    return section_exists(file, ".debug_info") ? file : NULL;
+    return section_exists(file, ".debug_info") ? file : nullptr;
 }
 
 static void note_twin(ElfNames *names, const char *name, const char *symbol) {
@@ -83,7 +83,7 @@ static void apply_symbol(ElfNames *names, const Symbol *symbol, NamedCall *call)
             note_twin(names, name, symbol->twin);
     }
     call->name = name;
-    call->linkage_name = name == symbol->name ? NULL : symbol->name;
+    call->linkage_name = name == symbol->name ? nullptr : symbol->name;
     call->start = symbol->start;
 }
 
@@ -101,14 +101,14 @@ static bool find_fde_start(ElfNames *names, uint64_t address, uint64_t *start) {
 static Symbol find_jump_to(const ElfNames *names, uint64_t body) {
     enum { JUMP = 0xe9, JUMP_SIZE = 5, ENDBR_SIZE = 4 };
     if (strcmp(names->object->path, VDSO_PATH) != 0 || names->object->arch == ARCH_AARCH64)
-        return (Symbol){0};
+        return (Symbol){};
     VECTOR_FOR_EACH(function, &names->symbols.sized) {
         Cursor code = cursor_over(object_bytes_at(names->object, function->end - JUMP_SIZE));
         if (function->end - function->start <= ENDBR_SIZE + JUMP_SIZE && cursor_u8(&code) == JUMP &&
             function->end + (int32_t)cursor_u32(&code) == body)
             return symbol_table_find(&names->symbols, function->start);
     }
-    return (Symbol){0};
+    return (Symbol){};
 }
 
 // The symbol's name wins over DWARF's, as it is the one that callers know: malloc, not
@@ -120,7 +120,7 @@ static void name_function(ElfNames *names, uint64_t address, NamedCall *call) {
             return;
         bool has_fde = find_fde_start(names, address, &call->start);
         if (call->start > symbol.start && (has_fde || !names->symbols.has_locals))
-            symbol.name = NULL;
+            symbol.name = nullptr;
         if (!symbol.name)
             symbol = find_jump_to(names, call->start);
     }
@@ -135,7 +135,8 @@ static void find_directly(ElfNames *names, uint64_t address, Arena *texts, Inlin
     Symbol stub;
     if (chain->count || !plt_find(&names->plt, names->object, &names->symbols, address, &stub))
         return;
-    const char *name = stub.name ? arena_printf(texts, "%s@plt", demangle(texts, stub.name)) : NULL;
+    const char *name =
+        stub.name ? arena_printf(texts, "%s@plt", demangle(texts, stub.name)) : nullptr;
     VECTOR_PUSH(chain, (NamedCall){name, .start = stub.start});
 }
 
@@ -158,9 +159,9 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
         return;
     }
     load(names);
-    SCOPED(arena_deinit) Arena texts = {0};
-    SCOPED_VECTOR InlineChain chain = {0};
-    SCOPED_VECTOR RangeIndex rest = {0};
+    SCOPED(arena_deinit) Arena texts = {};
+    SCOPED_VECTOR InlineChain chain = {};
+    SCOPED_VECTOR RangeIndex rest = {};
     for (size_t index = 0; index < count; index++, chain.count = 0) {
         uint64_t address = queries[index].address;
         find_directly(names, address, &texts, &chain);

@@ -5,7 +5,7 @@ static const Section *section_of_type(const Object *object, uint32_t type) {
         if (section->type == type)
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t dynamic_value(const Object *object, uint64_t tag) {
@@ -24,7 +24,7 @@ static uint64_t dynamic_value(const Object *object, uint64_t tag) {
 
 static Bytes dynamic_table(const Object *object, uint64_t tag) {
     uint64_t address = dynamic_value(object, tag);
-    return address ? object_bytes_at(object, address) : (Bytes){0};
+    return address ? object_bytes_at(object, address) : (Bytes){};
 }
 
 // Only the hash tables tell how many dynamic symbols there are. GNU's ends with the last chain.

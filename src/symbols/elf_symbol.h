@@ -18,7 +18,7 @@ ElfSymbols elf_symbols_of(const Object *object, uint32_t type);
 
 // Zeros past the table's end.
 static inline Elf64_Sym elf_symbol_at(const ElfSymbols *table, size_t index) {
-    Elf64_Sym row = {0};
+    Elf64_Sym row = {};
     if (index >= table->count)
         return row;
     if (table->object->is_64_bit) {

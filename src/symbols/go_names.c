@@ -23,13 +23,13 @@ static bool read_inlined_call(const GoTable *table, Bytes tree, int32_t index, I
 
 static NamedCall call_at(const GoTable *table, const GoFunction *function, uint64_t address,
                          const char *name, uint32_t start_line) {
-    NamedCall call = {*name ? name : NULL, .declared_line = start_line};
+    NamedCall call = {*name ? name : nullptr, .declared_line = start_line};
     int32_t file;
     int32_t line;
     if (go_value_at(table, function, function->file_values, address, &file) &&
         go_value_at(table, function, function->line_values, address, &line)) {
         const char *path = go_file_name(table, function, file);
-        call.file = call.declared_file = *path ? path : NULL;
+        call.file = call.declared_file = *path ? path : nullptr;
         call.line = (uint32_t)MAX(line, 0);
     }
     return call;
@@ -42,7 +42,7 @@ void go_names_find(const GoTable *table, const Object *object, uint64_t address,
         return;
     uint32_t indexes = go_function_values(&function, VALUES_INLINE_INDEX);
     uint64_t tree_address = go_function_data(table, &function, DATA_INLINE_TREE);
-    Bytes tree = tree_address ? object_bytes_at(object, tree_address) : (Bytes){0};
+    Bytes tree = tree_address ? object_bytes_at(object, tree_address) : (Bytes){};
     InlinedCall inlined;
     // A caller comes before its callees in the tree, so anything else is a cycle.
     for (int32_t index, callee = INT32_MAX;

@@ -7,7 +7,7 @@
 enum { DUMP_MAGIC = 0x4A695444, DUMP_HEADER_SIZE = 40, DUMP_USES_CPU_COUNTER = 1 };
 // V8 signs the header's padding, and gives each line's address as it will be in the ELF file that
 // `perf inject` makes, after that file's header.
-#define V8_PADDING 0xdeadbeef
+constexpr uint32_t V8_PADDING = 0xdeadbeef;
 enum { V8_LINE_SHIFT = 64 };
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_LINES, RECORD_HEADER_SIZE = 16 };
 
@@ -61,7 +61,7 @@ static int compare_lines(const void *a, const void *b) {
 static void read_lines(JitCode *code, Cursor *record) {
     uint64_t address = cursor_u64(record);
     size_t first = code->lines.count;
-    const char *file = NULL;
+    const char *file = nullptr;
     for (uint64_t left = cursor_u64(record); left; left--) {
         uint64_t offset = cursor_u64(record) - address - code->line_shift;
         uint32_t line = cursor_u32(record);
@@ -76,7 +76,7 @@ static void read_lines(JitCode *code, Cursor *record) {
     size_t count = code->lines.count - first;
     if (count)
         qsort(code->lines.items + first, count, sizeof(JitLine), compare_lines);
-    code->coming_lines = (__typeof__(code->coming_lines)){address, first, count};
+    code->coming_lines = (typeof(code->coming_lines)){address, first, count};
 }
 
 static void read_load(JitCode *code, Cursor *record, uint64_t time) {
@@ -159,7 +159,7 @@ bool jit_code_find(JitCode *code, NameQuery query, NamedCall *call, bool *contes
     if (!piece && query.time) {
         bool several = false;
         piece = code_history_find(&code->history, (NameQuery){query.address}, &several);
-        piece = several ? NULL : piece;
+        piece = several ? nullptr : piece;
     }
     if (!piece)
         return false;

@@ -10,10 +10,10 @@
 #include "symbols/jit_code.h"
 #include "symbols/origin.h"
 
-#define CHUNK MIB
-#define MAX_ENTRY (256 * MIB)
-#define WRITERS_BUFFER (4 * KIB)
-#define COARSEST_FILE_TIME (2 * SECOND)
+constexpr size_t CHUNK = MIB;
+constexpr size_t MAX_ENTRY = 256 * MIB;
+constexpr size_t WRITERS_BUFFER = 4 * KIB;
+constexpr uint64_t COARSEST_FILE_TIME = 2 * SECOND;
 
 typedef struct {
     char *path;
@@ -89,7 +89,7 @@ static Error *file_open(JitFile *file, const Root *root) {
     if (time_of(status.st_mtim) + COARSEST_FILE_TIME < file->start_clock)
         return error_new("%s is ignored, as it is older than the process", file->path);
     file->fd = fd_take(&fd);
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t hash_tail(const JitFile *file) {
@@ -102,7 +102,7 @@ static uint64_t hash_tail(const JitFile *file) {
 // A map that ends where a buffer does was most likely cut in the middle of a name.
 static void read_unended(JitFile *file, Buffer *chunk, size_t start, size_t end) {
     jit_code_deinit(&file->unended);
-    file->unended = (JitCode){0};
+    file->unended = (JitCode){};
     if (file->read != jit_code_read_map || ((size_t)file->used + end - start) % WRITERS_BUFFER == 0)
         return;
     chunk->items[end] = '\n';
@@ -116,10 +116,10 @@ static Error *file_catch_up(JitFile *file, const Root *root) {
         TRY(file_open(file, root));
     if (file->used && hash_tail(file) != file->tail_hash) {
         jit_code_deinit(&file->code);
-        file->code = (JitCode){0};
+        file->code = (JitCode){};
         file->used = 0;
     }
-    SCOPED_VECTOR Buffer chunk = {0};
+    SCOPED_VECTOR Buffer chunk = {};
     for (size_t size = CHUNK; size <= MAX_ENTRY;) {
         VECTOR_RESERVE(&chunk, size);
         ssize_t got = pread(file->fd, chunk.items, size, file->used);
@@ -132,7 +132,7 @@ static Error *file_catch_up(JitFile *file, const Root *root) {
             break;
         if ((size_t)got < size) {
             read_unended(file, &chunk, used, (size_t)got);
-            return NULL;
+            return nullptr;
         }
         size *= used ? 1 : 4;
     }
@@ -217,7 +217,7 @@ NameSource *jit_names_create(Root *root, pid_t own_pid, uint64_t start_clock, co
 
 void jit_names_add_dump(NameSource *source, const char *path) {
     JitNames *names = CONTAINER_OF(source, JitNames, source);
-    JitFile *none = NULL;
+    JitFile *none = nullptr;
     JitFile *dump = file_create(path, jit_code_read_dump);
     // A failure shows again, and is reported, when names are asked for.
     error_free(file_open(dump, names->root));

@@ -49,7 +49,7 @@ static char *parse_line(Kallsyms *symbols, char *line) {
 // its owner; so code that has since been unloaded gets no neighbour's name.
 static void set_ends(Kallsyms *symbols) {
     RangeIndex *all = &symbols->functions;
-    const Range *next = NULL;
+    const Range *next = nullptr;
     for (size_t index = all->count; index--;) {
         Range *range = &all->items[index];
         if (index + 1 < all->count && range[1].start > range->start)
@@ -66,7 +66,7 @@ static void set_ends(Kallsyms *symbols) {
 void kallsyms_parse(Kallsyms *symbols, Buffer *text) {
     kallsyms_deinit(symbols);
     symbols->text = *text;
-    *text = (Buffer){0};
+    *text = (Buffer){};
     for (char *line = buffer_as_string(&symbols->text); *line;)
         line = parse_line(symbols, line);
     range_index_sort(&symbols->functions);
@@ -81,11 +81,11 @@ void kallsyms_deinit(Kallsyms *symbols) {
 
 bool kallsyms_find(const Kallsyms *symbols, uint64_t address, KernelSymbol *symbol) {
     // Of several names, the kernel lists the best first.
-    const Range *first = NULL;
+    const Range *first = nullptr;
     for (const Range *range = range_index_find(&symbols->functions, address); range;
          range = range_index_next(&symbols->functions, range, address))
         first = range;
-    const char *name = first ? name_of(symbols, first) : NULL;
+    const char *name = first ? name_of(symbols, first) : nullptr;
     if (!name || !is_function(name))
         return false;
     *symbol = (KernelSymbol){name, first->start, kernel_part_of(owner_of(name))};

@@ -24,10 +24,10 @@ static int load_program(int answer, int format) {
         {BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_0, BPF_REG_1, 0, 0},
         {BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0},
         {BPF_LD | BPF_IMM | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, answer},
-        {0},
+        {},
         {BPF_ALU64 | BPF_MOV, BPF_REG_2, 0, 0, TEXT_SIZE},
         {BPF_LD | BPF_IMM | BPF_DW, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, 0, format},
-        {0},
+        {},
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_4, BPF_REG_10, 0, 0},
         {BPF_ALU64 | BPF_ADD, BPF_REG_4, 0, 0, -8},
         {BPF_ALU64 | BPF_MOV, BPF_REG_5, 0, 0, 8},
@@ -35,7 +35,7 @@ static int load_program(int answer, int format) {
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     };
     return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "spoor_name", "Dual MIT/GPL", code,
-                         COUNT_OF(code), NULL);
+                         COUNT_OF(code), nullptr);
 }
 
 KernelLookup *kernel_lookup_create(void) {
@@ -43,10 +43,10 @@ KernelLookup *kernel_lookup_create(void) {
     SCOPED_FD int format = answer < 0 ? -1 : create_text_map(BPF_F_RDONLY_PROG);
     if (format < 0 || bpf_map_update_elem(format, &(uint32_t){0}, (char[TEXT_SIZE]){"%pS"}, 0) ||
         bpf_map_freeze(format))
-        return NULL;
+        return nullptr;
     SCOPED_FD int program = load_program(answer, format);
     if (program < 0)
-        return NULL;
+        return nullptr;
     KernelLookup *lookup = NEW(KernelLookup);
     lookup->program = fd_take(&program);
     lookup->answer = fd_take(&answer);
@@ -76,6 +76,6 @@ bool kernel_lookup_find(KernelLookup *lookup, uint64_t address, KernelSymbol *sy
     if (text_starts_with(lookup->text, "bpf_prog_") &&
         strspn(lookup->text + 9, "0123456789abcdef") >= 16)
         part = KERNEL_BPF;
-    *symbol = (KernelSymbol){lookup->text, address - strtoull(plus + 1, NULL, 16), part};
+    *symbol = (KernelSymbol){lookup->text, address - strtoull(plus + 1, nullptr, 16), part};
     return true;
 }

@@ -6,7 +6,7 @@
 
 typedef struct KernelLookup KernelLookup;
 
-// NULL without the right to load tracing programs, or before Linux 5.13.
+// null without the right to load tracing programs, or before Linux 5.13.
 KernelLookup *kernel_lookup_create(void);
 void kernel_lookup_destroy(KernelLookup *lookup);
 

@@ -17,11 +17,11 @@
 #include "symbols/origin.h"
 
 #define LIVE_LIST "/proc/kallsyms"
-#define MAX_LIST (512 * MIB)
+constexpr size_t MAX_LIST = 512 * MIB;
 // Enough of the list to reach _text, without and with the per-CPU variables that may precede it.
-#define SHORT_HEAD KIB
-#define LONG_HEAD (48 * KIB)
-#define REREAD_AFTER (5 * SECOND)
+constexpr size_t SHORT_HEAD = KIB;
+constexpr size_t LONG_HEAD = 48 * KIB;
+constexpr uint64_t REREAD_AFTER = 5 * SECOND;
 
 typedef struct Announcement {
     struct Announcement *earlier;
@@ -60,22 +60,22 @@ typedef struct {
 } Relay;
 
 BuildId kernel_build_id(void) {
-    SCOPED_VECTOR Buffer notes = {0};
+    SCOPED_VECTOR Buffer notes = {};
     error_free(file_read_all("/sys/kernel/notes", MIB, &notes));
     return build_id_in_notes(buffer_bytes(&notes), 4);
 }
 
 static void read_list(KernelNames *names, const char *path, size_t limit) {
-    SCOPED_VECTOR Buffer text = {0};
+    SCOPED_VECTOR Buffer text = {};
     SCOPED_FD int fd = -1;
-    error_free(root_open(NULL, path, &fd));
+    error_free(root_open(nullptr, path, &fd));
     if (fd >= 0)
         error_free(fd_read_all(fd, limit, &text));
     kallsyms_parse(&names->list, &text);
 }
 
 static uint64_t hash_modules(void) {
-    SCOPED_VECTOR Buffer text = {0};
+    SCOPED_VECTOR Buffer text = {};
     error_free(file_read_all("/proc/modules", MIB, &text));
     // Counts of users change all the time, so only names and addresses matter.
     uint64_t hash = 0;
@@ -151,7 +151,7 @@ static Object *find_vmlinux(const KernelNames *names) {
     static const char *const places[] = {"/usr/lib/debug/boot/vmlinux-%s",
                                          "/usr/lib/debug/lib/modules/%s/vmlinux",
                                          "/lib/modules/%s/build/vmlinux", "/boot/vmlinux-%s"};
-    Object *vmlinux = NULL;
+    Object *vmlinux = nullptr;
     for (size_t index = 0; index < COUNT_OF(places) && !vmlinux; index++) {
         SCOPED_FREE char *path = memory_printf(places[index], names->kernel.release);
         // The first try also searches by build id, which need not be repeated.
@@ -168,8 +168,9 @@ static Object *find_vmlinux(const KernelNames *names) {
 static void use_vmlinux(KernelNames *names) {
     const KernelIdentity *kernel = &names->kernel;
     SCOPED(object_release_scoped)
-    Object *vmlinux = kernel->build_id.size && kernel->anchor_address ? find_vmlinux(names) : NULL;
-    const Section *text = vmlinux ? object_section(vmlinux, ".text") : NULL;
+    Object *vmlinux =
+        kernel->build_id.size && kernel->anchor_address ? find_vmlinux(names) : nullptr;
+    const Section *text = vmlinux ? object_section(vmlinux, ".text") : nullptr;
     if (!text)
         return;
     ElfSymbols symbols = elf_symbols_of(vmlinux, SHT_SYMTAB);
@@ -255,7 +256,7 @@ static NamedCall name_address(KernelNames *names, NameQuery query, Arena *texts)
         symbol.part > names->trusted)
         return (NamedCall){NAMELESS_KERNEL};
     const char *name = demangle(texts, symbol.name);
-    return (NamedCall){name, name == symbol.name ? NULL : symbol.name,
+    return (NamedCall){name, name == symbol.name ? nullptr : symbol.name,
                        .start = symbol.start - names->list_shift};
 }
 
@@ -278,9 +279,9 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
     // A new module may lie where the list still has other code.
     if (names->kernel.is_running && names->list_time && names->modules != hash_modules())
         read_live_list(names);
-    SCOPED(arena_deinit) Arena texts = {0};
-    SCOPED_VECTOR VECTOR(NameQuery) for_vmlinux = {0};
-    SCOPED_VECTOR U64Vector numbers = {0};
+    SCOPED(arena_deinit) Arena texts = {};
+    SCOPED_VECTOR VECTOR(NameQuery) for_vmlinux = {};
+    SCOPED_VECTOR U64Vector numbers = {};
     for (size_t index = 0; index < count; index++) {
         uint64_t linked = queries[index].address + names->vmlinux_shift;
         if (linked >= names->vmlinux_start && linked < names->vmlinux_end) {

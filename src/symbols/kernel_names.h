@@ -11,8 +11,8 @@
 typedef struct {
     bool is_running;         // sampled just now, so nothing else need be filled in
     BuildId build_id;        // may be empty
-    const char *release;     // as `uname -r`, or NULL
-    const char *anchor;      // a symbol such as "_text", or NULL
+    const char *release;     // as `uname -r`, or null
+    const char *anchor;      // a symbol such as "_text", or null
     uint64_t anchor_address; // where that was while sampling
 } KernelIdentity;
 

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t time;    // when it was sampled, for code that comes and goes; 0 if that is unknown
 } NameQuery;
 
-// One function of an inline chain. Strings are NULL where unknown.
+// One function of an inline chain. Strings are null where unknown.
 typedef struct {
     const char *name;         // demangled
     const char *linkage_name; // as in the binary, if that differs

@@ -24,7 +24,7 @@ static size_t relocation_size(const Object *object) {
 static Bytes relocations_of(const Object *object, bool lazy) {
     const char *names[2][2] = {{".rel.dyn", ".rel.plt"}, {".rela.dyn", ".rela.plt"}};
     const Section *section = object_section(object, names[object->is_64_bit][lazy]);
-    return section ? section->bytes : (Bytes){0};
+    return section ? section->bytes : (Bytes){};
 }
 
 static Relocation read_relocation(const Object *object, Bytes bytes) {
@@ -127,7 +127,7 @@ static Stub find_aarch64(const Section *section, uint64_t address) {
                       (at & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) +
                           (load >> 10 & 0xfff) * 8};
     }
-    return (Stub){0};
+    return (Stub){};
 }
 
 // The lazy relocations come in the order of their slots, with most linkers.
@@ -136,7 +136,7 @@ static const uint8_t *guess_lazy_relocation(const Object *object, uint64_t slot)
     size_t size = relocation_size(object);
     uint64_t number = (slot - read_relocation(object, table).slot) / (object->is_64_bit ? 8 : 4);
     Bytes row = bytes_slice(table, MIN(number, table.size) * size, size);
-    return row.size && read_relocation(object, row).slot == slot ? row.data : NULL;
+    return row.size && read_relocation(object, row).slot == slot ? row.data : nullptr;
 }
 
 static const uint8_t *find_relocation(Plt *plt, const Object *object, uint64_t slot) {
@@ -152,16 +152,16 @@ static const char *name_of_slot(Plt *plt, const Object *object, const SymbolTabl
                                 uint64_t slot) {
     const uint8_t *row = find_relocation(plt, object, slot);
     if (!row)
-        return NULL;
+        return nullptr;
     Relocation relocation = read_relocation(object, (Bytes){row, relocation_size(object)});
     if (relocation.symbol) {
         Elf64_Sym symbol = elf_symbol_at(&plt->symbols, relocation.symbol);
         const char *name = elf_symbol_name(&plt->symbols, &symbol);
-        return *name ? name : NULL;
+        return *name ? name : nullptr;
     }
     // An indirect function of the binary's own, such as strlen in libc, named by its resolver.
     Symbol resolver = symbol_table_find(own, relocation.addend);
-    return resolver.start == relocation.addend ? resolver.name : NULL;
+    return resolver.start == relocation.addend ? resolver.name : nullptr;
 }
 
 static bool holds_stubs(const Section *section) {
@@ -191,7 +191,7 @@ bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t a
             continue;
         Stub stub = object->arch == ARCH_AARCH64 ? find_aarch64(section, address)
                                                  : find_x86(object, section, address);
-        const char *name = stub.slot ? name_of_slot(plt, object, own, stub.slot) : NULL;
+        const char *name = stub.slot ? name_of_slot(plt, object, own, stub.slot) : nullptr;
         *found = (Symbol){name, .start = name ? stub.start : section->address};
         return true;
     }

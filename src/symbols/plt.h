@@ -15,6 +15,6 @@ typedef struct {
 void plt_deinit(Plt *plt);
 
 // Returns whether the address is among the stubs. `stub->name` is the symbol of the function that
-// is called, or NULL in the code that they share. `own` names the binary's own functions.
+// is called, or null in the code that they share. `own` names the binary's own functions.
 bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t address,
               Symbol *stub);

@@ -14,13 +14,13 @@ static void insertion_sort(Range *ranges, size_t count) {
 
 // Several times faster than qsort on a large symbol table, and stable.
 static void radix_sort(RangeIndex *index, uint64_t differing_bits) {
-    SCOPED_FREE Range *spare = memory_resize(NULL, index->count, sizeof(Range));
+    SCOPED_FREE Range *spare = memory_resize(nullptr, index->count, sizeof(Range));
     memory_will_fill(spare, index->count * sizeof(Range));
     index->capacity = index->count;
     while (differing_bits) {
         int shift = __builtin_ctzll(differing_bits);
         differing_bits &= ~((uint64_t)(DIGITS - 1) << shift);
-        size_t places[DIGITS + 1] = {0};
+        size_t places[DIGITS + 1] = {};
         Range *from = index->items;
         for (size_t at = 0; at < index->count; at++)
             places[(from[at].start >> shift) % DIGITS + 1]++;
@@ -57,7 +57,7 @@ void range_index_sort(RangeIndex *index) {
 static const Range *find_among_first(const RangeIndex *index, size_t count, uint64_t address) {
     while (count && index->items[count - 1].end <= address)
         count = index->items[count - 1].outer;
-    return count ? &index->items[count - 1] : NULL;
+    return count ? &index->items[count - 1] : nullptr;
 }
 
 const Range *range_index_find(const RangeIndex *index, uint64_t address) {

@@ -18,7 +18,7 @@ static inline void range_index_add(RangeIndex *index, uint64_t start, uint64_t e
 
 // Call after adding and before finding. Ranges with one start keep their order. Linear in time.
 void range_index_sort(RangeIndex *index);
-// Of the ranges that hold the address, the one that starts last, or NULL.
+// Of the ranges that hold the address, the one that starts last, or null.
 const Range *range_index_find(const RangeIndex *index, uint64_t address);
-// The one before `range` that holds it too, or NULL.
+// The one before `range` that holds it too, or null.
 const Range *range_index_next(const RangeIndex *index, const Range *range, uint64_t address);

@@ -13,9 +13,9 @@ typedef struct {
 
 static const Section *code_section_of(const Object *object, const Elf64_Sym *row) {
     if (row->st_shndx >= object->sections.count)
-        return NULL;
+        return nullptr;
     const Section *section = &object->sections.items[row->st_shndx];
-    return section->flags & SHF_EXECINSTR ? section : NULL;
+    return section->flags & SHF_EXECINSTR ? section : nullptr;
 }
 
 // Assemblers leave local labels, and on Arm the marks $x and $d.
@@ -117,7 +117,7 @@ static Symbol choose_name(const SymbolTable *table, const RangeIndex *index, con
         const ElfSymbols *symbols = &table->tables[last->value % MAX_SYMBOL_TABLES];
         Elf64_Sym row = elf_symbol_at(symbols, last->value / MAX_SYMBOL_TABLES);
         const char *name = elf_symbol_name(symbols, &row);
-        symbol.name = *name ? name : NULL;
+        symbol.name = *name ? name : nullptr;
         return symbol;
     }
     Alias aliases[MAX_ALIASES];
@@ -132,7 +132,7 @@ static Symbol choose_name(const SymbolTable *table, const RangeIndex *index, con
             best = &aliases[count];
         count++;
     }
-    symbol.name = *best->name ? best->name : NULL;
+    symbol.name = *best->name ? best->name : nullptr;
     for (const Alias *alias = aliases; alias < aliases + count && !symbol.twin; alias++) {
         if (alias != best && alias->obscurity == best->obscurity && !is_other_spelling(alias, best))
             symbol.twin = alias->name;
@@ -148,7 +148,7 @@ Symbol symbol_table_find(const SymbolTable *table, uint64_t address) {
     range = range_index_find(&table->unsized, address);
     size_t before = COUNT_AT_MOST(table->sized.items, table->sized.count, start, address);
     if (!range || (before && table->sized.items[before - 1].start >= range->start))
-        return (Symbol){0};
+        return (Symbol){};
     return choose_name(table, &table->unsized, range, address);
 }
 

@@ -15,8 +15,8 @@ typedef struct {
 } SymbolTable;
 
 typedef struct {
-    const char *name; // NULL if there is none
-    const char *twin; // of another function that has the same code, or NULL
+    const char *name; // null if there is none
+    const char *twin; // of another function that has the same code, or null
     uint64_t start;
     bool is_sized; // if not, this is merely the nearest label before the address
 } Symbol;

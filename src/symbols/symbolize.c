@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 
-#define BATCH_BYTES (256 * KIB)
-#define NO_ADDRESS UINT64_MAX
+constexpr size_t BATCH_BYTES = 256 * KIB;
+constexpr uint64_t NO_ADDRESS = UINT64_MAX;
 
 typedef VECTOR(NameQuery) Queries;
 
@@ -56,7 +56,7 @@ static Error *answer(const Symbolizer *symbolizer, const Queries *queries) {
         fputs((const char *)answers.text.items + starts[index], symbolizer->out);
     }
     VECTOR_FREE(&answers.text);
-    return fflush(symbolizer->out) == 0 ? NULL : error_system(errno, "cannot write the names");
+    return fflush(symbolizer->out) == 0 ? nullptr : error_system(errno, "cannot write the names");
 }
 
 Error *symbolize_check_words(char **words) {
@@ -64,11 +64,11 @@ Error *symbolize_check_words(char **words) {
         if (parse_address(*words) == NO_ADDRESS)
             return error_new("\"%s\" is not a hex address such as 0x1139", *words);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *symbolize_words(const Symbolizer *symbolizer, char **words) {
-    SCOPED_VECTOR Queries queries = {0};
+    SCOPED_VECTOR Queries queries = {};
     for (; *words; words++)
         VECTOR_PUSH(&queries, (NameQuery){parse_address(*words)});
     return answer(symbolizer, &queries);
@@ -94,8 +94,8 @@ static void take_lines(Buffer *input, bool *after_cr, Queries *queries) {
 }
 
 Error *symbolize_stream(const Symbolizer *symbolizer, int fd) {
-    SCOPED_VECTOR Buffer input = {0};
-    SCOPED_VECTOR Queries queries = {0};
+    SCOPED_VECTOR Buffer input = {};
+    SCOPED_VECTOR Queries queries = {};
     bool after_cr = false;
     for (ssize_t got = 1; got; queries.count = 0) {
         if (input.count > BATCH_BYTES)
@@ -111,5 +111,5 @@ Error *symbolize_stream(const Symbolizer *symbolizer, int fd) {
         take_lines(&input, &after_cr, &queries);
         TRY(answer(symbolizer, &queries));
     }
-    return NULL;
+    return nullptr;
 }

@@ -12,9 +12,9 @@ typedef struct {
     bool print_addresses;
 } Symbolizer;
 
-// `words` ends with NULL. The check refuses one that is no hex number.
-MUST_USE Error *symbolize_check_words(char **words);
-MUST_USE Error *symbolize_words(const Symbolizer *symbolizer, char **words);
+// `words` ends with null. The check refuses one that is no hex number.
+[[nodiscard]] Error *symbolize_check_words(char **words);
+[[nodiscard]] Error *symbolize_words(const Symbolizer *symbolizer, char **words);
 // Answers whatever lines have arrived before it waits for more, so it can serve as a co-process.
 // A line that is no address gets "??", which is what such callers use to mark an answer's end.
-MUST_USE Error *symbolize_stream(const Symbolizer *symbolizer, int fd);
+[[nodiscard]] Error *symbolize_stream(const Symbolizer *symbolizer, int fd);

@@ -116,11 +116,11 @@ void browser_move(Browser *browser, ptrdiff_t rows) {
     browser->cursor = MIN((size_t)MAX(cursor, 0), browser->rows.count - 1);
     // At the head of the list a person wants whatever is hottest.
     bool at_head = !browser->cursor && !browser->opened.count;
-    follow(browser, at_head ? (Bookmark){0} : bookmark_of(&browser->rows.items[browser->cursor]));
+    follow(browser, at_head ? (Bookmark){} : bookmark_of(&browser->rows.items[browser->cursor]));
 }
 
 void browser_open(Browser *browser) {
-    const BrowserRow *row = browser->rows.count ? &browser->rows.items[browser->cursor] : NULL;
+    const BrowserRow *row = browser->rows.count ? &browser->rows.items[browser->cursor] : nullptr;
     if (!row || row->label.kind != CALL_FUNCTION || row->section == SECTION_OPENED)
         return;
     VECTOR_PUSH(&browser->opened, bookmark_of(row));
@@ -140,7 +140,7 @@ void browser_next_order(Browser *browser) {
     browser->order = (browser->order + 1) % SORT_COUNT;
     if (browser->opened.count)
         return;
-    follow(browser, (Bookmark){0});
+    follow(browser, (Bookmark){});
     browser->cursor = 0;
     list_rows(browser);
 }

@@ -20,7 +20,7 @@ typedef struct {
 } Bookmark;
 
 typedef struct {
-    Profile *profile; // NULL at first
+    Profile *profile; // null at first
     SortOrder order;
     VECTOR(Bookmark) opened; // the last one is shown with its callers and callees
     VECTOR(BrowserRow) rows;

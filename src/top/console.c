@@ -27,7 +27,7 @@ Error *console_open(Console **result) {
     // Containers often name a locale that they lack.
     if (!setlocale(LC_CTYPE, ""))
         setlocale(LC_CTYPE, "C.UTF-8");
-    SCREEN *terminal = newterm(NULL, stdout, keys);
+    SCREEN *terminal = newterm(nullptr, stdout, keys);
     if (!terminal)
         return error_new("this terminal's type is unknown; set TERM, for example to xterm");
     Console *console = *result = NEW(Console);
@@ -43,7 +43,7 @@ Error *console_open(Console **result) {
         init_pair(PAIR_WARM, COLOR_YELLOW, -1);
         init_pair(PAIR_KERNEL, COLOR_CYAN, -1);
     }
-    return NULL;
+    return nullptr;
 }
 
 void console_close(Console *console) {
@@ -63,7 +63,7 @@ static size_t page_rows(void) {
     return (size_t)MAX(LINES - HEAD_LINES - FOOT_LINES, 1);
 }
 
-void console_read_keys(UNUSED Console *console, Browser *browser, ConsoleState *state) {
+void console_read_keys([[maybe_unused]] Console *console, Browser *browser, ConsoleState *state) {
     ptrdiff_t page = (ptrdiff_t)page_rows(), all = (ptrdiff_t)browser->rows.count;
     for (int key; (key = getch()) != ERR;) {
         if (key == 'q' || key == KEY_CONTROL_C)

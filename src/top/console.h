@@ -11,7 +11,7 @@ typedef struct {
 } ConsoleState;
 
 // Takes over the terminal of standard output.
-MUST_USE Error *console_open(Console **console);
+[[nodiscard]] Error *console_open(Console **console);
 // Leaves the terminal as it was.
 void console_close(Console *console);
 

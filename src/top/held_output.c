@@ -19,7 +19,7 @@ Error *held_output_begin(HeldOutput *held) {
         if (held->saved[fd] < 0 || dup2(fd ? fileno(held->file) : nothing, fd) < 0)
             return error_system(errno, "cannot keep the command off the terminal");
     }
-    return NULL;
+    return nullptr;
 }
 
 void held_output_end(HeldOutput *held) {

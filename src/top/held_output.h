@@ -12,7 +12,7 @@ typedef struct {
 
 // Between these two, start the command. Of the standard streams that are terminals, input becomes
 // empty and the others go to a temporary file.
-MUST_USE Error *held_output_begin(HeldOutput *held);
+[[nodiscard]] Error *held_output_begin(HeldOutput *held);
 void held_output_end(HeldOutput *held);
 
 // Prints what the command has written.

@@ -23,5 +23,5 @@ Error *recent_profiles_sum(const RecentProfiles *recent, Profile **sum) {
     VECTOR_FOR_EACH(part, &recent->parts)
         TRY(merger_add(&merger, *part));
     *sum = TAKE(merger.profile);
-    return NULL;
+    return nullptr;
 }

@@ -12,4 +12,4 @@ void recent_profiles_deinit(RecentProfiles *recent);
 // Takes the profile over.
 void recent_profiles_add(RecentProfiles *recent, Profile *part);
 // All of them as one new profile. There must be at least one.
-MUST_USE Error *recent_profiles_sum(const RecentProfiles *recent, Profile **sum);
+[[nodiscard]] Error *recent_profiles_sum(const RecentProfiles *recent, Profile **sum);

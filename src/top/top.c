@@ -20,7 +20,7 @@
 enum { MOST_WAITING = 16, PRINTED_ROWS = 15 };
 
 typedef struct {
-    Profile *profile; // NULL only asks for the screen to be drawn again
+    Profile *profile; // null only asks for the screen to be drawn again
 } Message;
 
 typedef struct {
@@ -42,7 +42,7 @@ static Error *post(void *context, Profile *profile) {
         top->waiting--;
         profile_destroy(profile);
     }
-    return NULL;
+    return nullptr;
 }
 
 // False once there will be no more.
@@ -62,20 +62,20 @@ static void print_list(const Profile *profile) {
 }
 
 static Error *take_profile(Top *top, Profile *part) {
-    SCOPED_FREE char *why_empty = NULL;
+    SCOPED_FREE char *why_empty = nullptr;
     Error *error = filter_apply(top->filter, &part, &why_empty);
     recent_profiles_add(&top->recent, part);
     TRY(error);
     if (top->state.paused)
-        return NULL;
-    Profile *sum = NULL;
+        return nullptr;
+    Profile *sum = nullptr;
     TRY(recent_profiles_sum(&top->recent, &sum));
     browser_show(&top->browser, sum);
     if (top->console)
-        return NULL;
+        return nullptr;
     print_list(sum);
     putchar('\n');
-    return fflush(stdout) == 0 ? NULL : error_system(errno, "cannot write to standard output");
+    return fflush(stdout) == 0 ? nullptr : error_system(errno, "cannot write to standard output");
 }
 
 static Error *view(void *context) {
@@ -89,7 +89,7 @@ static Error *view(void *context) {
             console_draw(top->console, &top->browser, &top->state);
         if (poll(inputs, COUNT_OF(inputs), -1) < 0 && errno != EINTR)
             return error_system(errno, "cannot wait for keys");
-        Message message = {0};
+        Message message = {};
         if ((inputs[0].revents && !receive(top, &message)) || inputs[1].revents & ~POLLIN)
             break;
         if (message.profile)
@@ -97,7 +97,7 @@ static Error *view(void *context) {
         if (inputs[1].revents)
             console_read_keys(top->console, &top->browser, &top->state);
     }
-    return NULL;
+    return nullptr;
 }
 
 static Error *run_viewer(void *context) {
@@ -112,10 +112,10 @@ static Error *run_viewer(void *context) {
 static Error *sample(Top *top, Session *session, uint64_t refresh, bool *ended) {
     TRY(session_watch(session, top->viewer_done[0]));
     for (uint64_t next = clock_now() + refresh; !top->done;) {
-        SessionStep step = {0};
+        SessionStep step = {};
         TRY(session_step(session, next, &step));
         if (step.resized)
-            TRY(post(top, NULL));
+            TRY(post(top, nullptr));
         *ended = step.ended || step.signal;
         if (*ended)
             break;
@@ -124,7 +124,7 @@ static Error *sample(Top *top, Session *session, uint64_t refresh, bool *ended) 
             next = clock_now() + refresh;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void top_deinit(Top *top) {
@@ -146,17 +146,17 @@ Error *top_run(Session *session, const TopOptions *options, bool *ended) {
                .recent.limit = MAX(options->window / options->refresh, 1)};
     if (pipe2(top.messages, O_CLOEXEC) != 0 || pipe2(top.viewer_done, O_CLOEXEC) != 0)
         return error_system(errno, "cannot make a pipe");
-    SCOPED(worker_destroy_scoped) Worker *viewer = NULL;
+    SCOPED(worker_destroy_scoped) Worker *viewer = nullptr;
     TRY(worker_create("spoor-view", &viewer));
     worker_submit(viewer, run_viewer, &top);
 
     Error *error = sample(&top, session, options->refresh, ended);
-    Profile *last = NULL;
+    Profile *last = nullptr;
     error = error_first(error, session_finish(session, &last));
     error = error_first(error, post(&top, last));
     fd_close(&top.messages[1]);
     TRY(error_first(error, worker_wait(viewer)));
     if (isatty(STDOUT_FILENO) && top.browser.profile)
         print_list(top.browser.profile);
-    return NULL;
+    return nullptr;
 }

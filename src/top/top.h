@@ -13,4 +13,4 @@ typedef struct {
 
 // Finishes the session, and leaves the last list on the screen. `*ended` tells whether the target,
 // the duration or a signal ended it, and not a key or a failure.
-MUST_USE Error *top_run(Session *session, const TopOptions *options, bool *ended);
+[[nodiscard]] Error *top_run(Session *session, const TopOptions *options, bool *ended);

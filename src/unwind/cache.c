@@ -37,8 +37,8 @@ void cache_put(UnwindCache *cache, uint64_t key, CompactRule rule) {
 
 const FullRule *cache_full_rule(UnwindCache *cache, const UnwindTables *tables, uint64_t address) {
     uint64_t key = cache_key(tables, address);
-    __typeof__(*cache->full) *slot = &cache->full[cache_home(key, FULL_RULE_BITS)];
+    typeof(*cache->full) *slot = &cache->full[cache_home(key, FULL_RULE_BITS)];
     if (slot->key != key)
         slot->key = rule_find(tables, address, &slot->rule) ? key : 0;
-    return slot->key ? &slot->rule : NULL;
+    return slot->key ? &slot->rule : nullptr;
 }

@@ -5,19 +5,19 @@ void code_init(Code *code, const UnwindTarget *target, const CodeRegion *region,
     code->region = region;
     code->arch = arch;
     code->window_start = 0;
-    code->window = (Bytes){0};
+    code->window = (Bytes){};
 }
 
 void code_init_whole(Code *code, const UnwindTables *tables) {
     code->whole = (CodeRegion){0, UINT64_MAX, .tables = tables};
-    code_init(code, NULL, &code->whole, tables->arch);
+    code_init(code, nullptr, &code->whole, tables->arch);
 }
 
 static Bytes read_window(Code *code, uint64_t address) {
     const CodeRegion *region = code->region;
     const UnwindTarget *target = code->target;
     if (address < region->start || address >= region->end)
-        return (Bytes){0};
+        return (Bytes){};
     if (region->tables) {
         Bytes bytes = tables_bytes_at(region->tables, address - region->bias);
         return (Bytes){bytes.data, MIN(bytes.size, region->end - address)};
@@ -25,7 +25,7 @@ static Bytes read_window(Code *code, uint64_t address) {
     size_t size = MIN(sizeof code->copy, region->end - address);
     bool was_read =
         target->read_code && target->read_code(target->context, address, code->copy, size);
-    return was_read ? (Bytes){code->copy, size} : (Bytes){0};
+    return was_read ? (Bytes){code->copy, size} : (Bytes){};
 }
 
 Bytes code_bytes(Code *code, uint64_t address) {

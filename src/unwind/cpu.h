@@ -33,8 +33,7 @@ static inline CompactRule entry_rule(Arch arch) {
 
 // For code that is known by its bytes.
 
-#define MARK(literal)                                                                              \
-    { (const uint8_t *)(literal), sizeof(literal) - 1 }
+#define MARK(literal) {(const uint8_t *)(literal), sizeof(literal) - 1}
 #define CODE(literal) ((Bytes)MARK(literal))
 
 static inline bool code_starts_with(Bytes code, Bytes wanted) {

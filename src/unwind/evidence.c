@@ -34,7 +34,7 @@ static uint64_t key_of_trace(Search *search) {
     uint64_t owner =
         hash_pair((uintptr_t)search->walk->target->context, search->code.region->start);
     uint64_t key = hash_pair(owner, search->frame.address);
-    Bytes code = search->is_caller ? (Bytes){0} : code_bytes(&search->code, search->frame.address);
+    Bytes code = search->is_caller ? (Bytes){} : code_bytes(&search->code, search->frame.address);
     Cursor cursor = cursor_over(code);
     uint64_t first = cursor_u64(&cursor);
     return hash_pair(key ^ first, cursor_u64(&cursor));
@@ -71,7 +71,7 @@ static Finding trace_callee(Search *search, uint64_t entry) {
     bool has_fde = fde_find(search->tables, search->frame.address - bias, &fde);
     uint64_t goal = has_fde ? cache_key(search->tables, fde.start) : key_of_frame(search);
     uint64_t key = hash_pair(goal, cache_key(tables, entry - region->bias));
-    Finding finding = {0};
+    Finding finding = {};
     if (recall(search, key, &finding))
         return finding;
     Code code;

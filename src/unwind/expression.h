@@ -3,6 +3,6 @@
 
 #include "unwind/rule.h"
 
-// `first` is on the stack to begin with, unless it is NULL.
+// `first` is on the stack to begin with, unless it is null.
 StepOutcome expression_evaluate(Bytes operations, const Registers *registers, StackReader *memory,
                                 const uint64_t *first, uint64_t *result);

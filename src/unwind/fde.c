@@ -205,11 +205,13 @@ static bool find_in_section(const FrameSection *section, const FdeDirectory *dir
 
 bool fde_find(const UnwindTables *tables, uint64_t address, Fde *fde) {
     const FrameSection *section = &tables->eh_frame;
-    const FdeDirectory *directory = tables->directory ? tables->directory(tables->context) : NULL;
+    const FdeDirectory *directory =
+        tables->directory ? tables->directory(tables->context) : nullptr;
     for (unsigned number = 0; section; number++) {
         if (find_in_section(section, TAKE(directory), address, fde))
             return true;
-        section = tables->further_section ? tables->further_section(tables->context, number) : NULL;
+        section =
+            tables->further_section ? tables->further_section(tables->context, number) : nullptr;
     }
     return false;
 }

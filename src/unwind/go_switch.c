@@ -52,7 +52,7 @@ static GoroutinePlace find_goroutine(Walk *walk) {
     uint64_t current = find_current(walk);
     uint64_t thread = field_of(walk, current, GO_G_THREAD);
     if (!thread || field_of(walk, thread, 0) != current) // it is not the scheduler's own
-        return (GoroutinePlace){0};
+        return (GoroutinePlace){};
     for (unsigned choice = 0; choice < GO_M_GOROUTINE_CHOICES; choice++) {
         uint64_t goroutine = field_of(walk, thread, GO_M_GOROUTINE_FIRST + choice);
         if (field_of(walk, goroutine, GO_G_THREAD) == thread)

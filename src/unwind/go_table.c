@@ -18,7 +18,7 @@ bool go_table_parse(Bytes bytes, GoTable *table) {
         [GO_1_16] = 0xfffffffa, [GO_1_18] = 0xfffffff0, [GO_1_20] = 0xfffffff1};
     Cursor header = cursor_over(bytes);
     uint32_t magic = cursor_u32(&header);
-    *table = (GoTable){0};
+    *table = (GoTable){};
     while (table->version < COUNT_OF(magics) && magics[table->version] != magic)
         table->version++;
     if (table->version == COUNT_OF(magics) || cursor_u16(&header) != 0)

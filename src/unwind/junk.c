@@ -46,7 +46,7 @@ static bool is_same_call(const UnwindFrame *a, const UnwindFrame *b) {
 // How many frames come before the first false caller. Recursion makes few calls many times over.
 static size_t count_real_frames(const Walk *walk) {
     enum { REMEMBERED_BITS = 5 };
-    const UnwindFrame *examined[1 << REMEMBERED_BITS] = {0};
+    const UnwindFrame *examined[1 << REMEMBERED_BITS] = {};
     size_t count = 1;
     for (; count < walk->result->count; count++) {
         const UnwindFrame *frame = &walk->result->frames[count];

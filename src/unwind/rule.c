@@ -38,7 +38,7 @@ static StepOutcome evaluate(const FullRule *rule, ValueRule source, StackReader 
 static StepOutcome find_cfa(const FullRule *rule, StackReader *stack, const Registers *registers,
                             uint64_t *cfa) {
     if (rule->row.cfa.kind == VALUE_IS_EXPRESSION)
-        return evaluate(rule, rule->row.cfa, stack, registers, NULL, cfa);
+        return evaluate(rule, rule->row.cfa, stack, registers, nullptr, cfa);
     if (rule->row.cfa.kind != VALUE_IN_REGISTER)
         return STEP_BAD_RULE;
     StepOutcome outcome = register_value(registers, rule->row.cfa.operand, cfa);

@@ -73,7 +73,7 @@ typedef struct {
     // be below sp; see stack_read_saved.
     int16_t fp_offset;
 } CompactRule;
-_Static_assert(sizeof(CompactRule) == 8, "a compact rule is one word");
+static_assert(sizeof(CompactRule) == 8, "a compact rule is one word");
 
 static inline bool rules_equal(CompactRule a, CompactRule b) {
     return memcmp(&a, &b, sizeof a) == 0;

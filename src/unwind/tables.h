@@ -34,12 +34,12 @@ struct UnwindTables {
     Arch arch;
     uint64_t entry; // where a process starts if this is its program or its loader, or 0
     FrameSection eh_frame;
-    const GoTable *go; // or NULL
+    const GoTable *go; // or null
     // The binary's contents from `address` to the end of that segment, or nothing.
     Bytes (*bytes_at)(void *context, uint64_t address);
-    // Optional: sections to try in turn for what `eh_frame` lacks; NULL after the last.
+    // Optional: sections to try in turn for what `eh_frame` lacks; null after the last.
     const FrameSection *(*further_section)(void *context, unsigned number);
-    // Optional: that of `eh_frame`, or NULL.
+    // Optional: that of `eh_frame`, or null.
     const FdeDirectory *(*directory)(void *context);
     void *context;
 };

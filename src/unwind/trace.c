@@ -79,7 +79,7 @@ Certainty trace_to_return(Code *code, uint64_t pc, unsigned how, CompactRule *ru
     Path *path = &tracer.path;
     bool is_in_file = code->region->tables;
     Certainty best = TRACE_NO_RETURN;
-    Instruction instruction = {0};
+    Instruction instruction = {};
     do {
         bool lost_sp = instruction.sp_change == SP_LOSE;
         instruction = code_decode(code, path->pc);

@@ -39,14 +39,14 @@ static void note_call(Path *path, uint64_t callee) {
 // 32-bit code learns its own address from a function of two instructions, which is as good as none.
 static bool is_pc_thunk(Code *code, uint64_t entry) {
     // mov (%esp), REGISTER; ret
-    Cursor cursor = cursor_over(code->arch == ARCH_I386 ? code_bytes(code, entry) : (Bytes){0});
+    Cursor cursor = cursor_over(code->arch == ARCH_I386 ? code_bytes(code, entry) : (Bytes){});
     return (cursor_u32(&cursor) & 0xffffc7ff) == 0xc324048b;
 }
 
 static bool returns_from_pc_thunk(Code *code, uint64_t pc) {
     enum { CALL_SIZE = 5 };
     Instruction call =
-        code->arch == ARCH_I386 ? code_decode(code, pc - CALL_SIZE) : (Instruction){0};
+        code->arch == ARCH_I386 ? code_decode(code, pc - CALL_SIZE) : (Instruction){};
     return call.flow == FLOW_CALL && is_pc_thunk(code, pc - CALL_SIZE + (uint64_t)call.distance);
 }
 

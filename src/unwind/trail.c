@@ -31,7 +31,7 @@ check_inwards(const UnwindFrame *first, const UnwindFrame *end, const StackCopy 
 }
 
 Scout scout_on(const Trail *trail, uint64_t layout, Arch arch, const StackCopy *copy, uint64_t sp) {
-    Scout scout = {0};
+    Scout scout = {};
     if (!layout || trail->layout != layout || trail->arch != arch)
         return scout;
     const UnwindFrame *first = trail->frames;

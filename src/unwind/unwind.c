@@ -32,7 +32,7 @@ static Registers registers_of_frame(const Walk *walk, const UnwindFrame *frame) 
 static const FullRule *full_rule_of(Walk *walk, const UnwindFrame *frame) {
     const CodeRegion *region = walk_find_region(walk, frame->address);
     const UnwindTables *tables = walk_tables(walk, region);
-    return tables ? cache_full_rule(walk->cache, tables, frame->address - region->bias) : NULL;
+    return tables ? cache_full_rule(walk->cache, tables, frame->address - region->bias) : nullptr;
 }
 
 const Registers *walk_registers(Walk *walk, size_t number) {

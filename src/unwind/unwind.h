@@ -11,14 +11,14 @@ typedef struct UnwindTables UnwindTables;
 typedef struct {
     uint64_t start, end;
     uint64_t bias;              // run-time address minus link-time address
-    const UnwindTables *tables; // NULL for JIT code and for files that could not be read
+    const UnwindTables *tables; // null for JIT code and for files that could not be read
     bool is_detour;             // the kernel runs a uprobe's work here, so the code tells nothing
     bool is_loader;             // for certain, and so its entry point is the process's
 } CodeRegion;
 
 // The process that a stack belongs to.
 typedef struct {
-    // The region that holds `address`, or NULL. It stays valid until the walk ends.
+    // The region that holds `address`, or null. It stays valid until the walk ends.
     const CodeRegion *(*find)(void *context, uint64_t address);
     // Optional: reads code that `tables` does not hold, such as a JIT's.
     bool (*read_code)(void *context, uint64_t address, void *out, size_t size);
@@ -51,7 +51,7 @@ typedef struct {
 } StackCopy;
 
 // Stored in .spoor files.
-typedef enum {
+typedef enum : uint8_t {
     END_COMPLETE,    // reached a real root
     END_TRUNCATED,   // ran out of copied stack, or of room for frames
     END_BROKEN,      // no unwind data, or bad data

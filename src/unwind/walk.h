@@ -16,7 +16,7 @@ typedef struct {
     StackReader stack;
     Scout scout;
     UnwindResult *result;
-    const CodeRegion *region; // of the newest frame, or NULL
+    const CodeRegion *region; // of the newest frame, or null
     const Registers *sampled;
     Registers registers; // of frame number `registers_frame`
     size_t registers_frame;
@@ -42,7 +42,7 @@ static inline const CodeRegion *walk_find_region(const Walk *walk, uint64_t addr
 // The region's tables, if it has some for the walk's CPU.
 static inline const UnwindTables *walk_tables(const Walk *walk, const CodeRegion *region) {
     return region && region->tables && region->tables->arch == walk->sampled->arch ? region->tables
-                                                                                   : NULL;
+                                                                                   : nullptr;
 }
 
 void walk_init(Walk *walk, UnwindCache *cache, const UnwindTarget *target,

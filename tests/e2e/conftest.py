@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from browser import Browser
-from harness import PROGRAMS, SOURCES, SPOOR, Profile, run, spoor
+from harness import I386_PATHS, PROGRAMS, SHIPPING_FLAGS, SOURCES, SPOOR, Profile, run, spoor
 
 
 @pytest.fixture
@@ -47,10 +47,8 @@ def build(binaries):
         folder.mkdir()
         output = folder / (name or Path(source).stem)
         compiler = compiler or ("g++" if str(source).endswith(".cpp") else "gcc")
-        run(compiler, "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", f"-I{PROGRAMS}",
-            # Lets -m32 find <asm/...> without gcc-multilib, which conflicts with cross compilers.
-            "-idirafter", "/usr/include/x86_64-linux-gnu",
-            "-o", output, PROGRAMS / source, *flags)
+        run(compiler, *SHIPPING_FLAGS, *(I386_PATHS if "-m32" in flags else ()), "-o", output,
+            PROGRAMS / source, *flags)
         return output
     return compile_program
 

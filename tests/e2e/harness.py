@@ -15,6 +15,13 @@ SPOOR = BUILD / "spoor"
 PROGRAMS = ROOT / "tests" / "programs"
 SOURCES = ["bpf", "perf", "ptrace"]
 NOBODY = 65534
+# As programs ship. Unlike a distribution's, a plain GCC gives them no build id.
+SHIPPING_FLAGS = ["-O2", "-fomit-frame-pointer", "-Wl,--build-id", "-D_GNU_SOURCE", "-pthread",
+                  f"-I{PROGRAMS}"]
+# Debian's headers and libraries for -m32. GCC may be built without its own, and gcc-multilib
+# conflicts with cross compilers.
+I386_PATHS = ["-idirafter", "/usr/include/x86_64-linux-gnu", "-B/usr/lib32",
+              "-B/usr/lib/gcc/x86_64-linux-gnu/12/32"]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 host")

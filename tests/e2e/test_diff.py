@@ -80,6 +80,14 @@ def test_nameless_code_of_two_builds_is_compared_as_a_whole(build, record):
     assert any(name.startswith("before+0x") for name in changes(spoor("diff", "--json", old, old)))
 
 
+def test_nameless_code_without_a_build_id_is_compared_as_a_whole(build, record):
+    old, new = (record(build("shifts.c", "-s", "-Wl,--build-id=none", *flags), 0.2, 0.2).path
+                for flags in ((), ("-falign-functions=512",)))
+    found = changes(spoor("diff", "--json", old, new))
+    assert abs(found["shifts (nameless code)"][0]) < 15
+    assert not any(name.startswith("shifts+0x") for name in found)
+
+
 def test_different_kinds_of_event_are_refused(build, record):
     cpu = record(build("split.c"), 0.1).path
     wall = record(build("split.c"), 0.1, options=["--wall"]).path

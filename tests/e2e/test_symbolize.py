@@ -30,7 +30,7 @@ def assert_agrees_with_llvm(binary, addresses):
 @pytest.mark.parametrize("compiler, flags", [
     ("g++", "-gdwarf-5"), ("g++", "-gdwarf-4 -O3"), ("g++", "-gdwarf-2"), ("g++", "-g1"),
     ("g++", "-g -flto"), ("g++", "-g -gdwarf64 -fdebug-types-section"),
-    ("clang++", "-gdwarf-5 -ffunction-sections"), ("clang++", "-gdwarf-4"),
+    ("clang++", "-gdwarf-5 -ffunction-sections"), ("clang++", "-gdwarf-4"), ("clang++-22", "-g"),
 ])
 def test_cpp_agrees_with_llvm(build, compiler, flags):
     program = build("containers.cpp", *flags.split(), compiler=compiler)

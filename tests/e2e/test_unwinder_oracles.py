@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, run, x86_only
+from harness import I386_PATHS, BUILD, run, x86_only
 
 AARCH64_LIBC = "/usr/aarch64-linux-gnu/lib/libc.so.6"
 
@@ -18,7 +18,8 @@ def counts_of(tool, *arguments):
 
 
 def library(name, *flags):
-    path = Path(run("gcc", *flags, f"-print-file-name={name}").stdout.strip())
+    paths = I386_PATHS if "-m32" in flags else ()
+    path = Path(run("gcc", *flags, *paths, f"-print-file-name={name}").stdout.strip())
     if not path.is_file():
         pytest.skip(f"{name} is not installed")
     return path
@@ -53,16 +54,16 @@ def step(program, *options, arguments=(), at_least=2000):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3", "-Os"])
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-22"])
 def test_every_instruction_has_the_stack_that_the_calls_made(build, compiler, level):
-    if compiler == "clang" and platform.machine() == "aarch64":
+    if compiler != "gcc" and platform.machine() == "aarch64":
         pytest.skip("before version 15, clang describes no epilogues on aarch64")
     assert step(build("frames.c", level, "-Wl,-z,lazy", compiler=compiler), "--from-trap") == []
 
 
 @x86_only
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-22"])
 def test_every_instruction_of_a_32_bit_program(build, compiler, level):
     cuts = step(build("frames.c", level, "-m32", compiler=compiler), "--from-trap")
     # glibc's plain memcpy pushes a register without saying so.
@@ -109,7 +110,7 @@ def test_every_instruction_with_all_unwind_data_hidden(build, compiler):
 
 
 @x86_only
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-22"])
 def test_every_instruction_of_a_32_bit_program_with_all_unwind_data_hidden(build, compiler):
     program = build("frames.c", "-m32", "-Wl,-z,now", compiler=compiler)
     assert len(step(program, "--from-trap", "--without-cfi")) < 40

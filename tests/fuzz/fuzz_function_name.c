@@ -4,7 +4,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     SCOPED_FREE char *name = memory_checked(strndup((const char *)data, size));
-    SCOPED_VECTOR Buffer stable = {0};
+    SCOPED_VECTOR Buffer stable = {};
     function_name_stabilize(&stable, name);
     Screen screen = screen_of(stdout);
     size_t room = 2 + size % 60;

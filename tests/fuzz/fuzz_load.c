@@ -7,7 +7,7 @@
 #include "report/table_view.h"
 #include "report/tree_view.h"
 
-static void use_profile(Profile *profile, UNUSED Finder *finder) {
+static void use_profile(Profile *profile, [[maybe_unused]] Finder *finder) {
     SCOPED_STREAM FILE *nowhere = fopen("/dev/null", "we");
     Screen screen = screen_of(nowhere);
     info_print(&screen, profile, false);
@@ -18,10 +18,10 @@ static void use_profile(Profile *profile, UNUSED Finder *finder) {
     merger_init(&merger);
     error_free(merger_add(&merger, profile));
     error_free(merger_add(&merger, profile));
-    SCOPED_FREE char *why_empty = NULL;
+    SCOPED_FREE char *why_empty = nullptr;
     error_free(filter_apply(&(Filter){.hide_kernel = true}, &merger.profile, &why_empty));
 
-    SCOPED(diff_deinit) Diff diff = {0};
+    SCOPED(diff_deinit) Diff diff = {};
     SCOPED(error_free_scoped) Error *refusal = diff_init(&diff, profile, merger.profile, false);
     if (!refusal)
         diff_view_print(&screen, &diff, &(DiffViewOptions){.limit = 3});

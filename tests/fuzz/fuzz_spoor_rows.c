@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     SCOPED(decoder_deinit) Decoder decoder = {profile};
     Cursor columns[COLUMN_COUNT];
     for (Column column = 0; column < COLUMN_COUNT; column++)
-        columns[column] = cursor_over((Bytes){0});
+        columns[column] = cursor_over((Bytes){});
     for (Cursor input = cursor_over((Bytes){data, size}); cursor_left(&input);) {
         Column column = cursor_u8(&input) % COLUMN_COUNT;
         columns[column] = cursor_over(cursor_bytes(&input, cursor_u8(&input)));

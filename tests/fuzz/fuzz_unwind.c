@@ -11,7 +11,9 @@ static Bytes bytes_at(void *context, uint64_t address) {
 
 static const CodeRegion *find_region(void *context, uint64_t address) {
     const CodeRegion *regions = context;
-    return address < regions[0].end ? &regions[0] : address < regions[1].end ? &regions[1] : NULL;
+    return address < regions[0].end   ? &regions[0]
+           : address < regions[1].end ? &regions[1]
+                                      : nullptr;
 }
 
 static void unwind_from(const UnwindTables *tables, Bytes input, uint64_t pc) {
@@ -47,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     unwind_from(&tables, input, choice);
 
     FdeIndexEntry index[FDE_LIMIT];
-    uint64_t ends[FDE_LIMIT] = {0};
+    uint64_t ends[FDE_LIMIT] = {};
     FrameSection *section = &tables.eh_frame;
     *section = (FrameSection){input, 1 << 20, arch_info(tables.arch)->word_size, choice & 128,
                               .index = index};

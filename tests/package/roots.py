@@ -6,6 +6,7 @@ import select
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 from harness import ROOT, run
 
@@ -49,6 +50,19 @@ def install(root, *packages):
     run(*inside(root), "sh", "-ec", "apt-get -qq update; apt-get -qq -y --no-install-recommends "
         f"-o Dpkg::Options::=--force-unsafe-io install {' '.join(packages)}; apt-get clean",
         timeout=SLOW, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+
+
+def lend_toolchain(root):
+    """Gives a root this machine's GCC and CMake, which may be newer than Debian's."""
+    libgcc = Path(run("cc", "-print-libgcc-file-name").stdout.strip()).resolve()
+    cmake = Path(shutil.which("cmake")).resolve()
+    for command, package, prefix in (("cc", "gcc", libgcc.parents[4]),
+                                     ("cmake", "cmake", cmake.parents[1])):
+        if prefix == Path("/usr"):
+            install(root, package)
+        else:
+            run("cp", "-a", "--parents", prefix, root, timeout=SLOW)
+            run("cp", "-a", shutil.which(command), root / "usr/local/bin")
 
 
 class Machine:

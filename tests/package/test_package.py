@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 
 from harness import PROGRAMS, ROOT, needs_root, run
-from roots import SLOW, bootstrap, inside, install, make
+from roots import SLOW, bootstrap, inside, install, lend_toolchain, make
 
 
 def build_workload(folder, *flags):
@@ -45,12 +45,13 @@ def test_the_package_works_in_a_clean_debian(tmp_path):
 
 
 @needs_root
-def test_a_fresh_debian_needs_only_git_and_make(tmp_path):
+def test_a_fresh_debian_needs_only_git_make_and_the_toolchain(tmp_path):
     def shell(script):
         return run(*inside(tmp_path), "sh", "-ec", f"cd /spoor; {script}", timeout=SLOW,
                    env={"HOME": "/root", "PATH": "/usr/local/bin:/usr/sbin:/usr/bin"})
     bootstrap(tmp_path)
     install(tmp_path, "git", "make")
+    lend_toolchain(tmp_path)
     run("git", "clone", f"file://{ROOT}", tmp_path / "spoor")
     tree = shell("make demo").stderr
     assert re.search(r"count_words . look_up\n.*__strcmp_", tree) and "libc.so.6+" not in tree, tree

@@ -16,7 +16,7 @@ int main(void) {
                                   .prog_name = "busy_filter"};
     load.insns = (uintptr_t)code;
     load.insn_cnt = sizeof code / sizeof *code;
-    load.license = (uintptr_t) "Dual MIT/GPL";
+    load.license = (uintptr_t)"Dual MIT/GPL";
     static union bpf_attr run;
     static char packet[64];
     run.test.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load);

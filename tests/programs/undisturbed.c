@@ -300,7 +300,9 @@ static void endurance(void) {
 
 int main(int argc, char **argv) {
 #define CASE(name)                                                                                 \
-    { #name, name }
+    {                                                                                              \
+        #name, name                                                                                \
+    }
     static const struct {
         const char *name;
         void (*run)(void);

@@ -85,7 +85,7 @@ static bool same_row(const Comparison *comparison, uint64_t address, Dwarf_Frame
     Fde fde;
     FullRule rule;
     bool is_signal_frame;
-    int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+    int return_register = dwarf_frame_info(frame, nullptr, nullptr, &is_signal_frame);
     bool is_same = fde_find(comparison->tables, address, &fde) &&
                    cfi_rule_at(&fde, address, &rule) && same_cfa(&rule, frame) &&
                    rule.return_register == return_register &&
@@ -97,12 +97,12 @@ static bool same_row(const Comparison *comparison, uint64_t address, Dwarf_Frame
 
 static void compare_with_libdw(Comparison *comparison, const Fde *fde) {
     for (uint64_t address = fde->start, end; address < fde->end; address = end) {
-        SCOPED_FREE Dwarf_Frame *frame = NULL;
+        SCOPED_FREE Dwarf_Frame *frame = nullptr;
         if (dwarf_cfi_addrframe(comparison->theirs, address, &frame) != 0) {
             comparison->undecided++;
             return;
         }
-        dwarf_frame_info(frame, NULL, &end, NULL);
+        dwarf_frame_info(frame, nullptr, &end, nullptr);
         tally(comparison, address,
               same_row(comparison, address, frame) && same_row(comparison, end - 1, frame));
     }
@@ -133,14 +133,15 @@ static void compare_with_trace(Comparison *comparison, const Fde *fde) {
 }
 
 int main(int count, char **arguments) {
-    SCOPED(object_release_scoped) Object *object = NULL;
+    SCOPED(object_release_scoped) Object *object = nullptr;
     SCOPED(error_free_scoped)
-    Error *error = count == 3 ? object_open(NULL, arguments[2], &object) : error_new("wrong usage");
+    Error *error =
+        count == 3 ? object_open(nullptr, arguments[2], &object) : error_new("wrong usage");
     if (!object) {
         fprintf(stderr, "%s\n", error_message(error));
         return 2;
     }
-    Comparison comparison = {unwind_data_tables(unwind_data_create(object, NULL, 1))};
+    Comparison comparison = {unwind_data_tables(unwind_data_create(object, nullptr, 1))};
     comparison.theirs =
         dwarf_getcfi_elf(elf_memory((char *)object->image.data, object->image.size));
     bool traces = strcmp(arguments[1], "trace") == 0;

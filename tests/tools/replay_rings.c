@@ -82,7 +82,7 @@ static void write_sample(Replay *replay, uint32_t cpu, uint64_t time) {
     ring->head += BPF_RINGBUF_HDR_SZ + RECORD_SIZE;
 }
 
-static void deliver(void *context, UNUSED const Ring *ring, Bytes record) {
+static void deliver(void *context, [[maybe_unused]] const Ring *ring, Bytes record) {
     DecodedRecord decoded;
     stack_record_decode((const StackRecord *)record.data, &decoded);
     sink_deliver(((Replay *)context)->sink, &decoded.event);
@@ -107,15 +107,15 @@ static Error *run(void *context) {
     for (FakeRing *ring = replay->rings; ring < replay->rings + RING_LIMIT; ring++) {
         ring->data = NEW_ARRAY(uint8_t, RING_SIZE + RECORD_SIZE);
         VECTOR_PUSH(&replay->set.rings,
-                    (Ring){NULL, 0, ring->data, RING_SIZE, &ring->head, &ring->tail});
+                    (Ring){nullptr, 0, ring->data, RING_SIZE, &ring->head, &ring->tail});
     }
     Source source = {.recording = {"bpf", "cpu-clock", .arch = ARCH_HOST,
                                    .interval = SECOND / replay->frequency},
                      .live = true};
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
+    SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = nullptr;
     SCOPED_FD int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    TRY(finder_create(&(FinderOptions){0}, &finder));
+    TRY(finder_create(&(FinderOptions){}, &finder));
     TRY(pipeline_create(&(PipelineOptions){finder, .totals_only = true}, &source, &pipeline));
     pipeline_write_to(pipeline, nowhere);
     replay->sink = pipeline_sink(pipeline);
@@ -134,7 +134,7 @@ static Error *run(void *context) {
         }
         TRY(pipeline_flush(pipeline));
     }
-    SCOPED_PROFILE Profile *profile = NULL;
+    SCOPED_PROFILE Profile *profile = nullptr;
     TRY(pipeline_finish(pipeline, time, &profile));
     const Health *health = &profile->health;
     if (health->ends[END_COMPLETE] != health->samples)
@@ -142,20 +142,20 @@ static Error *run(void *context) {
                          health->samples);
     printf("%lu samples in %f s\n", health->samples,
            (double)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - excluded) / SECOND);
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv) {
     static Replay replay;
     if (argc != 4)
         return 2;
-    replay.cpus = (uint32_t)strtoul(argv[1], NULL, 10);
-    replay.frequency = (uint32_t)strtoul(argv[2], NULL, 10);
-    replay.seconds = (uint32_t)strtoul(argv[3], NULL, 10);
+    replay.cpus = (uint32_t)strtoul(argv[1], nullptr, 10);
+    replay.frequency = (uint32_t)strtoul(argv[2], nullptr, 10);
+    replay.seconds = (uint32_t)strtoul(argv[3], nullptr, 10);
     replay.top = (uintptr_t)argv;
     descend(&replay, DEPTH - 5, 0);
     SCOPED(error_free_scoped) Error *error = memory_guard(run, &replay);
     if (error)
         fprintf(stderr, "%s\n", error_message(error));
-    return error != NULL;
+    return error != nullptr;
 }

@@ -64,18 +64,18 @@ static Loaded *loaded_at(Stepper *stepper, uint64_t address) {
         if (address >= loaded->region.start && address < loaded->region.end)
             return loaded;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const CodeRegion *find_region(void *context, uint64_t address) {
     Loaded *loaded = loaded_at(context, address);
-    return loaded ? &loaded->region : NULL;
+    return loaded ? &loaded->region : nullptr;
 }
 
 static void load(Stepper *stepper, const ProcMapping *mapping) {
-    SCOPED(object_release_scoped) Object *object = NULL;
+    SCOPED(object_release_scoped) Object *object = nullptr;
     if (mapping->path[0] == '/') {
-        check(object_open(NULL, mapping->path, &object));
+        check(object_open(nullptr, mapping->path, &object));
     } else {
         size_t size = mapping->end - mapping->start;
         SCOPED_FREE uint8_t *image = NEW_ARRAY(uint8_t, size);
@@ -86,7 +86,7 @@ static void load(Stepper *stepper, const ProcMapping *mapping) {
     Loaded *loaded = &stepper->loaded[stepper->loaded_count++];
     *loaded = (Loaded){
         {mapping->start, mapping->end, .tables = &loaded->tables},
-        *unwind_data_tables(unwind_data_create(object, NULL, (uint32_t)stepper->loaded_count)),
+        *unwind_data_tables(unwind_data_create(object, nullptr, (uint32_t)stepper->loaded_count)),
         memory_copy_string(mapping->path)};
     VECTOR_FOR_EACH(segment, &object->segments) {
         if (segment->type == PT_LOAD && (segment->flags & PF_X))
@@ -96,7 +96,7 @@ static void load(Stepper *stepper, const ProcMapping *mapping) {
 }
 
 static void read_maps(Stepper *stepper) {
-    SCOPED(proc_maps_deinit) ProcMaps maps = {0};
+    SCOPED(proc_maps_deinit) ProcMaps maps = {};
     check(procfs_read_maps(stepper->pid, &maps));
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         if (strcmp(mapping->path, "[stack]") == 0)
@@ -239,7 +239,7 @@ static void follow(Stepper *stepper, const Registers *before, const Registers *n
 
 static void start_from_trap(Stepper *stepper) {
     ptrace(PTRACE_CONT, stepper->pid, 0, 0);
-    waitpid(stepper->pid, NULL, 0);
+    waitpid(stepper->pid, nullptr, 0);
     read_maps(stepper);
     Registers registers = read_registers(stepper->pid);
     UnwindResult result = unwind(stepper, &registers);
@@ -248,9 +248,9 @@ static void start_from_trap(Stepper *stepper) {
     for (size_t index = 0; stepper->hides_cfi && index < stepper->loaded_count; index++) {
         UnwindTables *tables = &stepper->loaded[index].tables;
         tables->id += REGION_LIMIT;
-        tables->eh_frame = (FrameSection){0};
-        tables->further_section = NULL;
-        tables->directory = NULL;
+        tables->eh_frame = (FrameSection){};
+        tables->further_section = nullptr;
+        tables->directory = nullptr;
     }
 }
 
@@ -290,7 +290,7 @@ int main(int count, char **arguments) {
         execvp(arguments[0], arguments);
         _exit(127);
     }
-    waitpid(stepper.pid, NULL, 0);
+    waitpid(stepper.pid, nullptr, 0);
     ptrace(PTRACE_SETOPTIONS, stepper.pid, 0, PTRACE_O_EXITKILL);
     if (from_trap)
         start_from_trap(&stepper);

@@ -103,7 +103,7 @@ static Error *synthesize(void *context) {
         profile_add_sample(profile, (Sample){time, MILLISECOND, thread, random_stack(plan),
                                              thread % 64, STATE_RUNNING, end});
     }
-    SCOPED(output_deinit) Output output = {0};
+    SCOPED(output_deinit) Output output = {};
     TRY(output_open(&output, plan->path));
     TRY(spoor_file_write(profile, fileno(output.stream)));
     return output_finish(&output);
@@ -117,10 +117,10 @@ int main(int argc, char **argv) {
     Plan plan = {argv[1], 0, 8, 2, 10, 40};
     size_t *sizes[] = {&plan.samples, &plan.threads, &plan.processes, &plan.mappings, &plan.depth};
     for (size_t index = 0; index < COUNT_OF(sizes) && (int)index + 2 < argc; index++)
-        *sizes[index] = MAX(strtoul(argv[index + 2], NULL, 10), 1);
+        *sizes[index] = MAX(strtoul(argv[index + 2], nullptr, 10), 1);
     plan.threads = MAX(plan.threads, plan.processes);
     SCOPED(error_free_scoped) Error *error = memory_guard(synthesize, &plan);
     if (error)
         fprintf(stderr, "%s\n", error_message(error));
-    return error != NULL;
+    return error != nullptr;
 }

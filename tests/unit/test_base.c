@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "support/check.h"
 
-static void map_agrees_with_an_array(UNUSED void **state) {
+static void map_agrees_with_an_array(void **) {
     enum { KEYS = 500 };
-    uint64_t expected[KEYS] = {0};
-    SCOPED(map_deinit) Map map = {0};
+    uint64_t expected[KEYS] = {};
+    SCOPED(map_deinit) Map map = {};
     uint64_t seed = 1;
     for (uint64_t step = 1; step < 50000; step++) {
         uint64_t key = next_random(&seed) % KEYS;
@@ -27,8 +27,8 @@ static void map_agrees_with_an_array(UNUSED void **state) {
     assert_int_equal(visited, map.count);
 }
 
-static void equal_strings_share_an_id(UNUSED void **state) {
-    SCOPED(strings_deinit) Strings strings = {0};
+static void equal_strings_share_an_id(void **) {
+    SCOPED(strings_deinit) Strings strings = {};
     assert_int_equal(strings_intern(&strings, ""), 0);
     assert_int_equal(strings_intern(&strings, "main"), 1);
     assert_int_equal(strings_intern_text(&strings, "mainly", 4), 1);
@@ -36,11 +36,11 @@ static void equal_strings_share_an_id(UNUSED void **state) {
     assert_string_equal(strings_text(&strings, 2), "mai");
 }
 
-static void varints_round_trip_and_stop_at_the_end(UNUSED void **state) {
+static void varints_round_trip_and_stop_at_the_end(void **) {
     uint64_t seed = 2;
     for (int round = 0; round < 2000; round++) {
         uint64_t value = next_random(&seed) << 1 >> (round % 64);
-        SCOPED_VECTOR Buffer buffer = {0};
+        SCOPED_VECTOR Buffer buffer = {};
         buffer_uleb(&buffer, value);
         buffer_sleb(&buffer, (int64_t)-value);
         Cursor cursor = cursor_over(buffer_bytes(&buffer));
@@ -52,24 +52,24 @@ static void varints_round_trip_and_stop_at_the_end(UNUSED void **state) {
     }
 }
 
-static void foreign_text_is_made_safe(UNUSED void **state) {
+static void foreign_text_is_made_safe(void **) {
     SCOPED_FREE char *clean = text_clean("a\033[2J\n\xff\xc2\x9b caf\xc3\xa9");
     assert_string_equal(clean, "a\\x1b[2J\\x0a\\xff\\xc2\\x9b caf\xc3\xa9");
 }
 
-static void errors_gather_context_and_a_cure(UNUSED void **state) {
+static void errors_gather_context_and_a_cure(void **) {
     Error *error = error_cure(error_context(error_system(ENOENT, "open"), "a"), "create it");
     assert_int_equal(error_code(error), ENOENT);
     assert_fails_with(error, "a: open: No such file or directory; create it");
 }
 
-static Error *allocate_too_much(UNUSED void *context) {
-    Arena arena = {0};
+static Error *allocate_too_much([[maybe_unused]] void *context) {
+    Arena arena = {};
     return arena_allocate(&arena, SIZE_MAX);
 }
 
-static void running_out_of_memory_is_an_error(UNUSED void **state) {
-    assert_fails_with(memory_guard(allocate_too_much, NULL), "out of memory");
+static void running_out_of_memory_is_an_error(void **) {
+    assert_fails_with(memory_guard(allocate_too_much, nullptr), "out of memory");
 }
 
 int main(void) {
@@ -81,5 +81,5 @@ int main(void) {
         cmocka_unit_test(errors_gather_context_and_a_cure),
         cmocka_unit_test(running_out_of_memory_is_an_error),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

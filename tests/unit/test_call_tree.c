@@ -52,7 +52,7 @@ static void compare_heavy_nodes(const Profile *profile, Recursion recursion, uin
     assert_int_equal(next_heavy(&pruned, in_pruned, least), 0);
 }
 
-static void pruning_changes_no_heavy_node(UNUSED void **state) {
+static void pruning_changes_no_heavy_node(void **) {
     uint64_t seed = 1;
     for (uint64_t least = 10; least < 50; least += 2) {
         SCOPED_PROFILE Profile *profile = random_profile(&seed);
@@ -63,5 +63,5 @@ static void pruning_changes_no_heavy_node(UNUSED void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(pruning_changes_no_heavy_node)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,10 +13,10 @@ static const char *name_at(JitCode *code, uint64_t address, uint64_t time) {
     return call.name;
 }
 
-static void ranges_are_found_as_by_looking_at_each(UNUSED void **state) {
+static void ranges_are_found_as_by_looking_at_each(void **) {
     uint64_t seed = 1;
     for (size_t count = 1; count < 600; count += 37) {
-        SCOPED_VECTOR RangeIndex index = {0};
+        SCOPED_VECTOR RangeIndex index = {};
         for (size_t value = 0; value < count; value++) {
             uint64_t start = next_random(&seed) % 3000;
             range_index_add(&index, start, start + 1 + next_random(&seed) % (value % 9 ? 10 : 900),
@@ -36,10 +36,10 @@ static void ranges_are_found_as_by_looking_at_each(UNUSED void **state) {
     }
 }
 
-static void a_map_is_read_as_it_grows(UNUSED void **state) {
+static void a_map_is_read_as_it_grows(void **) {
     const char text[] = "1000 10 plain name\n\nnonsense\n0x2000\t0X10  spaced \r\n3000 10\r5000 10 "
                         "after a CR\r4000 10 late\n";
-    SCOPED(jit_code_deinit) JitCode code = {0};
+    SCOPED(jit_code_deinit) JitCode code = {};
     size_t used = jit_code_read_map(&code, (Bytes){(const uint8_t *)text, strlen(text) - 3});
     assert_string_equal(name_at(&code, 0x100f, 0), "plain name");
     assert_string_equal(name_at(&code, 0x1010, 0), "");
@@ -51,7 +51,7 @@ static void a_map_is_read_as_it_grows(UNUSED void **state) {
     assert_string_equal(name_at(&code, 0x4000, 0), "late");
 }
 
-static void moved_code_keeps_its_name(UNUSED void **state) {
+static void moved_code_keeps_its_name(void **) {
     const uint64_t words[] = {
         // clang-format off
         0x14A695444, 40, 0, 0, 0,
@@ -60,7 +60,7 @@ static void moved_code_keeps_its_name(UNUSED void **state) {
         UINT64_C(64) << 32, 30, 0, 0, 0x1000, 0x10, 8, 'b',
         // clang-format on
     };
-    SCOPED(jit_code_deinit) JitCode code = {0};
+    SCOPED(jit_code_deinit) JitCode code = {};
     assert_int_equal(jit_code_read_dump(&code, (Bytes){(const uint8_t *)words, sizeof words}),
                      sizeof words);
     assert_string_equal(name_at(&code, 0x1000, 15), "a");
@@ -69,7 +69,7 @@ static void moved_code_keeps_its_name(UNUSED void **state) {
     assert_string_equal(name_at(&code, 0x1000, 5), "");
 }
 
-static void v8_s_lines_count_from_an_elf_header(UNUSED void **state) {
+static void v8_s_lines_count_from_an_elf_header(void **) {
     const uint64_t words[] = {
         // clang-format off
         0x14A695444, 40, 0xdeadbeef, 0, 0,
@@ -77,7 +77,7 @@ static void v8_s_lines_count_from_an_elf_header(UNUSED void **state) {
         UINT64_C(64) << 32, 10, 0, 0, 0x1000, 0x10, 7, 'a',
         // clang-format on
     };
-    SCOPED(jit_code_deinit) JitCode code = {0};
+    SCOPED(jit_code_deinit) JitCode code = {};
     jit_code_read_dump(&code, (Bytes){(const uint8_t *)words, sizeof words});
     NamedCall call;
     assert_true(jit_code_find(&code, (NameQuery){0x1000, 20}, &call, &(bool){false}));
@@ -85,12 +85,12 @@ static void v8_s_lines_count_from_an_elf_header(UNUSED void **state) {
     assert_string_equal(call.file, "f");
 }
 
-static void note_if_named(void *named, UNUSED size_t query, const NamedCall *chain,
-                          UNUSED size_t depth) {
+static void note_if_named(void *named, [[maybe_unused]] size_t query, const NamedCall *chain,
+                          [[maybe_unused]] size_t depth) {
     *(bool *)named = chain->name;
 }
 
-static void another_user_s_map_is_ignored(UNUSED void **state) {
+static void another_user_s_map_is_ignored(void **) {
     if (geteuid() != 0) {
         print_message("only root can give a file away\n");
         skip();
@@ -103,7 +103,7 @@ static void another_user_s_map_is_ignored(UNUSED void **state) {
     bool named[2] = {false, false};
     for (uid_t owner = 0; owner < 2 && fchown(fileno(map), owner, 0) == 0; owner++) {
         SCOPED(name_source_release_scoped)
-        NameSource *names = jit_names_create(NULL, getpid(), 0, "");
+        NameSource *names = jit_names_create(nullptr, getpid(), 0, "");
         names->ops->resolve(names, &(NameQuery){0x1000}, 1, note_if_named, &named[owner]);
     }
     fclose(map);
@@ -112,9 +112,10 @@ static void another_user_s_map_is_ignored(UNUSED void **state) {
     assert_false(named[1]);
 }
 
-static void a_map_that_is_written_anew_is_read_anew(UNUSED void **state) {
+static void a_map_that_is_written_anew_is_read_anew(void **) {
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", getpid());
-    SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), 0, "");
+    SCOPED(name_source_release_scoped)
+    NameSource *names = jit_names_create(nullptr, getpid(), 0, "");
     const char *versions[] = {"2000 10 old\n", "1000 10 a new and longer name\n"};
     bool named[2] = {false, false};
     for (size_t version = 0; version < 2; version++) {
@@ -129,9 +130,10 @@ static void a_map_that_is_written_anew_is_read_anew(UNUSED void **state) {
     assert_true(named[1]);
 }
 
-static void a_last_line_needs_no_newline_unless_a_buffer_ends_there(UNUSED void **state) {
+static void a_last_line_needs_no_newline_unless_a_buffer_ends_there(void **) {
     SCOPED_FREE char *path = memory_printf("/tmp/perf-%d.map", getpid());
-    SCOPED(name_source_release_scoped) NameSource *names = jit_names_create(NULL, getpid(), 0, "");
+    SCOPED(name_source_release_scoped)
+    NameSource *names = jit_names_create(nullptr, getpid(), 0, "");
     bool named[2] = {false, true};
     for (int is_cut = 0; is_cut < 2; is_cut++) {
         FILE *map = fopen(path, "w");
@@ -155,5 +157,5 @@ int main(void) {
         cmocka_unit_test(a_last_line_needs_no_newline_unless_a_buffer_ends_there),
         cmocka_unit_test(another_user_s_map_is_ignored),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

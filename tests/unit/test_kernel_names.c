@@ -13,7 +13,8 @@ typedef struct {
     uint64_t start;
 } Answer;
 
-static void keep_answer(void *context, UNUSED size_t query, const NamedCall *chain, size_t depth) {
+static void keep_answer(void *context, [[maybe_unused]] size_t query, const NamedCall *chain,
+                        size_t depth) {
     Answer *answer = context;
     snprintf(answer->name, sizeof answer->name, "%s", chain[depth - 1].name);
     answer->line = chain[depth - 1].line;
@@ -21,19 +22,19 @@ static void keep_answer(void *context, UNUSED size_t query, const NamedCall *cha
 }
 
 static Answer ask(NameSource *names, uint64_t address, uint64_t time) {
-    Answer answer = {0};
+    Answer answer = {};
     names->ops->resolve(names, &(NameQuery){address, time}, 1, keep_answer, &answer);
     return answer;
 }
 
 static NameSource *names_for(KernelIdentity kernel, const char *sysroot) {
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
     assert_ok(finder_create(&(FinderOptions){.sysroot = sysroot}, &finder));
     return kernel_names_create(&kernel, finder);
 }
 
 static void parse(Kallsyms *list, const char *text) {
-    Buffer copy = {0};
+    Buffer copy = {};
     buffer_text(&copy, text);
     kallsyms_parse(list, &copy);
 }
@@ -45,7 +46,7 @@ static const char *listed(const Kallsyms *list, uint64_t address) {
 
 // Skips the test where the addresses are hidden.
 static void read_live_list(Kallsyms *list) {
-    Buffer text = {0};
+    Buffer text = {};
     error_free(file_read_all("/proc/kallsyms", 512 * MIB, &text));
     kallsyms_parse(list, &text);
     if (!list->functions.count) {
@@ -55,8 +56,8 @@ static void read_live_list(Kallsyms *list) {
     }
 }
 
-static void functions_end_where_their_owner_does(UNUSED void **state) {
-    SCOPED(kallsyms_deinit) Kallsyms list = {0};
+static void functions_end_where_their_owner_does(void **) {
+    SCOPED(kallsyms_deinit) Kallsyms list = {};
     parse(&list, "ffffffff81000000 T best\n"
                  "ffffffff81000000 t alias\n"
                  "ffffffff81008000 T _etext\n"
@@ -77,8 +78,8 @@ static void functions_end_where_their_owner_does(UNUSED void **state) {
     assert_string_equal(listed(&list, 0), "");
 }
 
-static void the_kernel_s_own_answers_equal_its_list(UNUSED void **state) {
-    Kallsyms list = {0};
+static void the_kernel_s_own_answers_equal_its_list(void **) {
+    Kallsyms list = {};
     read_live_list(&list);
     KernelLookup *lookup = kernel_lookup_create();
     if (!lookup) {
@@ -103,8 +104,8 @@ static void the_kernel_s_own_answers_equal_its_list(UNUSED void **state) {
     kallsyms_deinit(&list);
 }
 
-static void another_boot_is_lined_up_and_another_build_is_not_named(UNUSED void **state) {
-    Kallsyms list = {0};
+static void another_boot_is_lined_up_and_another_build_is_not_named(void **) {
+    Kallsyms list = {};
     read_live_list(&list);
     uint64_t shift = 6 * MIB;
     uint64_t function = kallsyms_address_of(&list, "vfs_read") + shift;
@@ -112,18 +113,18 @@ static void another_boot_is_lined_up_and_another_build_is_not_named(UNUSED void 
                              .anchor = "_stext",
                              .anchor_address = kallsyms_address_of(&list, "_stext") + shift};
     kallsyms_deinit(&list);
-    SCOPED(name_source_release_scoped) NameSource *same_build = names_for(kernel, NULL);
+    SCOPED(name_source_release_scoped) NameSource *same_build = names_for(kernel, nullptr);
     Answer answer = ask(same_build, function + 1, 0);
     assert_string_equal(answer.name, "vfs_read");
     assert_int_equal(answer.start, function);
 
     kernel.build_id.bytes[0] ^= 1;
-    SCOPED(name_source_release_scoped) NameSource *other_build = names_for(kernel, NULL);
+    SCOPED(name_source_release_scoped) NameSource *other_build = names_for(kernel, nullptr);
     answer = ask(other_build, function, 0);
     assert_string_equal(answer.name, "[kernel]");
 }
 
-static void kernels_without_a_random_address_are_recognised(UNUSED void **state) {
+static void kernels_without_a_random_address_are_recognised(void **) {
     // x86-64; aarch64 in Linux 5.10, 6.1 and 6.12; and with 39 and 47 address bits
     static const uint64_t fixed[] = {0xffffffff81000000, 0xffff800010010000, 0xffff800008010000,
                                      0xffff800080010000, 0xffffffc008010000, 0xffffc00080010000};
@@ -135,8 +136,8 @@ static void kernels_without_a_random_address_are_recognised(UNUSED void **state)
     assert_false(kernel_is_at_fixed_address(0xffffffff90000000));
 }
 
-static void programs_that_come_and_go_are_named_by_time(UNUSED void **state) {
-    SCOPED(name_source_release_scoped) NameSource *names = names_for((KernelIdentity){0}, NULL);
+static void programs_that_come_and_go_are_named_by_time(void **) {
+    SCOPED(name_source_release_scoped) NameSource *names = names_for((KernelIdentity){}, nullptr);
     kernel_names_add(names, 0x1000, 0x100, 10, "first");
     Answer answer = ask(names, 0x1050, 15);
     assert_string_equal(answer.name, "first");
@@ -149,9 +150,9 @@ static void programs_that_come_and_go_are_named_by_time(UNUSED void **state) {
 }
 
 // This program stands in for a vmlinux: it too is loaded at a random address.
-static void a_matching_vmlinux_gives_lines(UNUSED void **state) {
-    SCOPED(object_release_scoped) Object *self = NULL;
-    assert_ok(object_open(NULL, "/proc/self/exe", &self));
+static void a_matching_vmlinux_gives_lines(void **) {
+    SCOPED(object_release_scoped) Object *self = nullptr;
+    assert_ok(object_open(nullptr, "/proc/self/exe", &self));
     char folder[] = "/tmp/spoor-test-XXXXXX";
     assert_non_null(mkdtemp(folder));
     SCOPED_FREE char *path = memory_printf("%s/vmlinux", folder);
@@ -181,5 +182,5 @@ int main(void) {
         cmocka_unit_test(programs_that_come_and_go_are_named_by_time),
         cmocka_unit_test(a_matching_vmlinux_gives_lines),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

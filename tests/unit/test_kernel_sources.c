@@ -12,12 +12,12 @@
 #include "source/ring.h"
 #include "support/check.h"
 
-static void order_is_stable_and_stops_at_the_limit(UNUSED void **state) {
-    SCOPED(order_deinit) OrderQueue queue = {0};
+static void order_is_stable_and_stops_at_the_limit(void **) {
+    SCOPED(order_deinit) OrderQueue queue = {};
     uint64_t seed = 1;
     for (uint64_t tag = 0; tag < 5000; tag++)
-        order_push(&queue, next_random(&seed) % 100, NULL, tag);
-    OrderItem last = {0};
+        order_push(&queue, next_random(&seed) % 100, nullptr, tag);
+    OrderItem last = {};
     for (uint64_t limit = 9; limit < 100; limit += 10) {
         for (OrderItem item; order_pop(&queue, limit, &item); last = item) {
             assert_in_range(item.time, limit - 9, limit);
@@ -30,7 +30,7 @@ static void order_is_stable_and_stops_at_the_limit(UNUSED void **state) {
 enum { RING_SIZE = 256, RING_COUNT = 3 };
 
 typedef struct {
-    _Alignas(8) uint8_t data[2 * RING_SIZE];
+    alignas(8) uint8_t data[2 * RING_SIZE];
     uint64_t head, tail;
 } FakeRing;
 
@@ -48,12 +48,12 @@ static void check_next(void *context, const Ring *ring, Bytes record) {
         assert_memory_equal(record.data + at, &time, sizeof time);
 }
 
-static void rings_merge_by_time_across_their_ends(UNUSED void **state) {
+static void rings_merge_by_time_across_their_ends(void **) {
     PerfLayout layout = {.sample_type = PERF_SAMPLE_TIME};
-    FakeRing fakes[RING_COUNT] = {0};
-    SCOPED(ring_set_deinit) RingSet set = {0};
+    FakeRing fakes[RING_COUNT] = {};
+    SCOPED(ring_set_deinit) RingSet set = {};
     for (size_t i = 0; i < RING_COUNT; i++)
-        VECTOR_PUSH(&set.rings, (Ring){i ? &layout : NULL, 0, fakes[i].data, RING_SIZE,
+        VECTOR_PUSH(&set.rings, (Ring){i ? &layout : nullptr, 0, fakes[i].data, RING_SIZE,
                                        &fakes[i].head, &fakes[i].tail});
     uint64_t seed = 2;
     uint64_t seen = 0;
@@ -70,12 +70,12 @@ static void rings_merge_by_time_across_their_ends(UNUSED void **state) {
     }
 }
 
-static void nothing_overtakes_a_record_that_is_being_written(UNUSED void **state) {
-    FakeRing fakes[2] = {0};
-    SCOPED(ring_set_deinit) RingSet set = {0};
+static void nothing_overtakes_a_record_that_is_being_written(void **) {
+    FakeRing fakes[2] = {};
+    SCOPED(ring_set_deinit) RingSet set = {};
     for (size_t i = 0; i < 2; i++)
         VECTOR_PUSH(&set.rings,
-                    (Ring){NULL, 0, fakes[i].data, RING_SIZE, &fakes[i].head, &fakes[i].tail});
+                    (Ring){nullptr, 0, fakes[i].data, RING_SIZE, &fakes[i].head, &fakes[i].tail});
     write_ring(&fakes[0], (uint64_t[]){8, 1, 8 | BPF_RINGBUF_BUSY_BIT, 2, 8, 3}, 6);
     write_ring(&fakes[1], (uint64_t[]){8, 4}, 2);
     uint64_t seen = 0;
@@ -93,7 +93,7 @@ static void append_words(Buffer *record, const uint64_t *words, size_t count) {
 #define APPEND(record, ...)                                                                        \
     append_words(record, (uint64_t[]){__VA_ARGS__}, sizeof(uint64_t[]){__VA_ARGS__} / 8)
 
-static void sample_with_every_field_from_an_nmi(UNUSED void **state) {
+static void sample_with_every_field_from_an_nmi(void **) {
     struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
                                    .sample_type =
                                        (PERF_SAMPLE_STACK_USER * 2 - 1) | PERF_SAMPLE_IDENTIFIER,
@@ -101,7 +101,7 @@ static void sample_with_every_field_from_an_nmi(UNUSED void **state) {
                                    .sample_regs_user = perf_register_mask(ARCH_X86_64)};
     PerfLayout layout = perf_layout(&attr, ARCH_X86_64);
     const uint64_t none = UINT64_MAX;
-    SCOPED_VECTOR Buffer record = {0};
+    SCOPED_VECTOR Buffer record = {};
     APPEND(&record, PERF_RECORD_SAMPLE | (uint64_t)PERF_RECORD_MISC_KERNEL << 32);
     APPEND(&record, 77, 0xaa, 12 | UINT64_C(13) << 32, 1000, 0, 77, 78, 3, 250); // to the period
     APPEND(&record, 2, 0, 0, 0, 0);                                              // counters
@@ -155,7 +155,7 @@ static void find_pmus(SampledEvent *event, const char *big, const char *little,
         write_pmu(folder, files[i][0], files[i][1], files[i][2]);
     sampled_event_find_pmus(event, folder);
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        write_pmu(folder, files[i][0], files[i][1], NULL);
+        write_pmu(folder, files[i][0], files[i][1], nullptr);
     rmdir(folder);
 }
 
@@ -171,7 +171,7 @@ static void assert_aimed(const SampledEvent *event, uint32_t cpu, uint32_t type,
     assert_int_equal(attr.config, config);
 }
 
-static void each_cpu_of_a_hybrid_gets_its_own_pmu(UNUSED void **state) {
+static void each_cpu_of_a_hybrid_gets_its_own_pmu(void **) {
     SCOPED(sampled_event_deinit) SampledEvent generic;
     SCOPED(sampled_event_deinit) SampledEvent cache;
     SCOPED(sampled_event_deinit) SampledEvent raw;
@@ -193,7 +193,7 @@ static void each_cpu_of_a_hybrid_gets_its_own_pmu(UNUSED void **state) {
     }
 }
 
-static void an_event_of_one_kind_of_core_is_opened_only_there(UNUSED void **state) {
+static void an_event_of_one_kind_of_core_is_opened_only_there(void **) {
     for (uint32_t pmu = 4; pmu <= 10; pmu += 6) {
         SCOPED(sampled_event_deinit) SampledEvent event = {.attr = {pmu, .config = 0x1c2}};
         find_pmus(&event, "cpu_core", "cpu_atom", "2-3\n");
@@ -205,7 +205,7 @@ static void an_event_of_one_kind_of_core_is_opened_only_there(UNUSED void **stat
     }
 }
 
-static void a_core_that_comes_online_gets_its_pmu(UNUSED void **state) {
+static void a_core_that_comes_online_gets_its_pmu(void **) {
     SCOPED(sampled_event_deinit) SampledEvent event;
     init_named(&event, "cycles");
     find_pmus(&event, "cpu_core", "cpu_atom", "\n");
@@ -213,7 +213,7 @@ static void a_core_that_comes_online_gets_its_pmu(UNUSED void **state) {
     assert_aimed(&event, 7, PERF_TYPE_HARDWARE, UINT64_C(10) << 32);
 }
 
-static void arm_pmus_are_left_to_the_kernel(UNUSED void **state) {
+static void arm_pmus_are_left_to_the_kernel(void **) {
     SCOPED(sampled_event_deinit) SampledEvent event;
     init_named(&event, "cycles");
     find_pmus(&event, "armv8_cortex_a76", "armv8_cortex_a55", "2-3\n");
@@ -221,7 +221,7 @@ static void arm_pmus_are_left_to_the_kernel(UNUSED void **state) {
         assert_aimed(&event, cpu, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 }
 
-static void events_go_by_perfs_names(UNUSED void **state) {
+static void events_go_by_perfs_names(void **) {
     static const struct {
         const char *name;
         uint32_t type;
@@ -245,13 +245,13 @@ static void events_go_by_perfs_names(UNUSED void **state) {
                                      &(SamplingOptions){.event = events[i].name, .frequency = 9}));
         assert_int_equal(event.attr.type, events[i].type);
         assert_int_equal(event.attr.config, events[i].config);
-        assert_int_equal(event.attr.exclude_kernel, strstr(events[i].name, ":u") != NULL);
+        assert_int_equal(event.attr.exclude_kernel, strstr(events[i].name, ":u") != nullptr);
         assert_int_equal(event.attr.precise_ip, strstr(events[i].name, ":pp") ? 2 : 0);
         assert_false(event.attr.exclude_user);
     }
 }
 
-static void kernels_that_can_freeze_are_refused(UNUSED void **state) {
+static void kernels_that_can_freeze_are_refused(void **) {
     static const char *const unsafe[][3] = {
         {"5.19.17", "#1 SMP", ""},
         {"6.0.0", "#1 SMP", ""},
@@ -285,13 +285,13 @@ static int64_t libbpf_offset(const struct btf *btf, uint32_t id, const char *nam
     return -1;
 }
 
-static void kernel_layout_agrees_with_libbpf(UNUSED void **state) {
+static void kernel_layout_agrees_with_libbpf(void **) {
     struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
     if (!btf) {
         print_message("this kernel has no BTF\n");
         skip();
     }
-    KernelLayout layout = {0};
+    KernelLayout layout = {};
     assert_ok(kernel_layout_read(&layout));
 #define OFFSET(type, name)                                                                         \
     libbpf_offset(btf, btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT), name)
@@ -310,9 +310,9 @@ static StackHint learn(StackHint hint, uint64_t start, uint32_t size, uint64_t t
     return hint;
 }
 
-static void hints_follow_the_walks(UNUSED void **state) {
+static void hints_follow_the_walks(void **) {
     const uint64_t base = 64 * MIB;
-    StackHint hint = learn((StackHint){0}, base, 8 * KIB, base + 4 * KIB, END_COMPLETE);
+    StackHint hint = learn((StackHint){}, base, 8 * KIB, base + 4 * KIB, END_COMPLETE);
     assert_int_equal(hint.tid, 0); // the copy was about right
     hint = learn(hint, base, MIB, base + 4 * KIB, END_COMPLETE);
     assert_true(hint.tid == 7 && hint.top == base + 4 * KIB && !hint.window);
@@ -339,5 +339,5 @@ int main(void) {
         cmocka_unit_test(kernel_layout_agrees_with_libbpf),
         cmocka_unit_test(hints_follow_the_walks),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -91,7 +91,7 @@ static void append_stack(const Profile *profile, uint32_t stack, Buffer *out) {
 static uint64_t meaning(const Profile *profile, size_t index) {
     const Sample *sample = &profile->samples.items[index];
     const Process *process = profile_process_of(profile, sample);
-    SCOPED_VECTOR Buffer out = {0};
+    SCOPED_VECTOR Buffer out = {};
     uint64_t numbers[] = {sample->weight,
                           sample->cpu,
                           sample->state,
@@ -123,7 +123,7 @@ static Error *read_bytes(Bytes bytes, Profile *profile) {
 static void check_round_trip(uint64_t seed, size_t samples) {
     SCOPED_PROFILE Profile *written = random_profile(seed, samples);
     SCOPED_PROFILE Profile *read = profile_create();
-    SCOPED_VECTOR Buffer file = {0};
+    SCOPED_VECTOR Buffer file = {};
     write_to_buffer(written, &file);
     assert_ok(read_bytes(buffer_bytes(&file), read));
     assert_memory_equal(&read->health, &written->health, sizeof(Health));
@@ -137,7 +137,7 @@ static void check_round_trip(uint64_t seed, size_t samples) {
     }
 }
 
-static void a_file_gives_back_its_profile(UNUSED void **state) {
+static void a_file_gives_back_its_profile(void **) {
     for (uint64_t seed = 0; seed < 30; seed++)
         check_round_trip(seed, seed * seed);
     check_round_trip(99, 300000); // several chunks
@@ -152,7 +152,7 @@ static Call call_at(const Profile *profile, uint32_t frame, uint64_t time) {
     return latest.call;
 }
 
-static void samples_are_named_by_the_turns_of_their_times(UNUSED void **state) {
+static void samples_are_named_by_the_turns_of_their_times(void **) {
     uint64_t seed = 7;
     SCOPED_PROFILE Profile *written = random_profile(seed, 2000);
     for (uint32_t index = 0; index < 200; index++) {
@@ -161,7 +161,7 @@ static void samples_are_named_by_the_turns_of_their_times(UNUSED void **state) {
         VECTOR_PUSH(&written->names.turns,
                     (Turn){sample->time / 1000, frame, {.function = 1, .line = 1000000 + index}});
     }
-    SCOPED_VECTOR Buffer file = {0};
+    SCOPED_VECTOR Buffer file = {};
     write_to_buffer(written, &file);
     SCOPED_PROFILE Profile *read = profile_create();
     assert_ok(read_bytes(buffer_bytes(&file), read));
@@ -183,7 +183,7 @@ static void samples_are_named_by_the_turns_of_their_times(UNUSED void **state) {
     assert_true(turned > 500);
 }
 
-static void stacks_past_the_limit_of_turns_are_marked_and_counted(UNUSED void **state) {
+static void stacks_past_the_limit_of_turns_are_marked_and_counted(void **) {
     enum { DEPTH = 1000, SAMPLES = 18000 };
     SCOPED_PROFILE Profile *profile = random_profile(1, 0);
     uint32_t frame = profile_intern_frame(profile, (Frame){1, 1});
@@ -206,31 +206,31 @@ static void stacks_past_the_limit_of_turns_are_marked_and_counted(UNUSED void **
     assert_int_equal(VECTOR_LAST(&profile->notes).count, cut);
 }
 
-static void a_profile_that_compresses_to_nothing_still_opens(UNUSED void **state) {
+static void a_profile_that_compresses_to_nothing_still_opens(void **) {
     SCOPED_PROFILE Profile *written = random_profile(1, 0);
     for (int index = 0; index < 600000; index++)
         profile_add_sample(written, (Sample){.weight = 1, .thread = 1});
-    SCOPED_VECTOR Buffer file = {0};
+    SCOPED_VECTOR Buffer file = {};
     write_to_buffer(written, &file);
     SCOPED_PROFILE Profile *read = profile_create();
     assert_ok(read_bytes(buffer_bytes(&file), read));
     assert_int_equal(read->samples.count, 600000);
 }
 
-static void weights_whose_sum_would_wrap_around_are_refused(UNUSED void **state) {
+static void weights_whose_sum_would_wrap_around_are_refused(void **) {
     SCOPED_PROFILE Profile *written = random_profile(1, 0);
     for (int index = 0; index < 4; index++)
         profile_add_sample(written, (Sample){.weight = TOTAL_WEIGHT_LIMIT, .thread = 1});
-    SCOPED_VECTOR Buffer file = {0};
+    SCOPED_VECTOR Buffer file = {};
     write_to_buffer(written, &file);
     SCOPED_PROFILE Profile *read = profile_create();
     error_free(read_bytes(buffer_bytes(&file), read));
     assert_int_equal(read->samples.count, 1);
 }
 
-static void a_cut_or_a_flipped_bit_is_never_silent(UNUSED void **state) {
+static void a_cut_or_a_flipped_bit_is_never_silent(void **) {
     SCOPED_PROFILE Profile *written = random_profile(5, 60);
-    SCOPED_VECTOR Buffer file = {0};
+    SCOPED_VECTOR Buffer file = {};
     write_to_buffer(written, &file);
     for (size_t at = 0; at < 2 * file.count; at += 7) {
         SCOPED_PROFILE Profile *read = profile_create();
@@ -244,9 +244,9 @@ static void a_cut_or_a_flipped_bit_is_never_silent(UNUSED void **state) {
     }
 }
 
-static void equal_stacks_share_a_node_and_others_do_not(UNUSED void **state) {
+static void equal_stacks_share_a_node_and_others_do_not(void **) {
     SCOPED_PROFILE Profile *profile = profile_create();
-    SCOPED(map_deinit) Map node_of_digits = {0};
+    SCOPED(map_deinit) Map node_of_digits = {};
     uint64_t seed = 3;
     for (int round = 0; round < 20000; round++) {
         uint64_t digits = 0;
@@ -263,10 +263,10 @@ static void equal_stacks_share_a_node_and_others_do_not(UNUSED void **state) {
     assert_int_equal(profile->stacks.count - 1, node_of_digits.count);
 }
 
-static void merging_keeps_what_every_sample_means(UNUSED void **state) {
-    SCOPED(merger_deinit) Merger merger = {0};
+static void merging_keeps_what_every_sample_means(void **) {
+    SCOPED(merger_deinit) Merger merger = {};
     merger_init(&merger);
-    SCOPED_VECTOR U64Vector expected = {0};
+    SCOPED_VECTOR U64Vector expected = {};
     for (uint64_t seed = 0; seed < 12; seed++) {
         SCOPED_PROFILE Profile *part = random_profile(seed % 9, 200);
         assert_ok(merger_add(&merger, part));
@@ -289,5 +289,5 @@ int main(void) {
         cmocka_unit_test(equal_stacks_share_a_node_and_others_do_not),
         cmocka_unit_test(merging_keeps_what_every_sample_means),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

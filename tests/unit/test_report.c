@@ -5,7 +5,7 @@
 #include "report/time_bound.h"
 #include "support/check.h"
 
-static void names_lose_their_types_and_keep_their_meaning(UNUSED void **state) {
+static void names_lose_their_types_and_keep_their_meaning(void **) {
     static const char *const cases[][2] = {
         {"main", "main"},
         {"a::B<int, c<d> >::run(int (*)(char)) const &", "a::B<>::run"},
@@ -28,7 +28,7 @@ static void names_lose_their_types_and_keep_their_meaning(UNUSED void **state) {
         {"odd<(", "odd<("},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        SCOPED_VECTOR Buffer simple = {0};
+        SCOPED_VECTOR Buffer simple = {};
         function_name_simplify(&simple, cases[index][0], "<>");
         assert_string_equal(buffer_as_string(&simple), cases[index][1]);
     }
@@ -40,14 +40,14 @@ static uint64_t clock_of(const char *text) {
     return bound.value;
 }
 
-static void dates_are_local_unless_they_have_a_zone(UNUSED void **state) {
+static void dates_are_local_unless_they_have_a_zone(void **) {
     assert_int_equal(clock_of("1970-01-02T00:00:01.5Z"), 86401500 * MILLISECOND);
     assert_int_equal(clock_of("2025-01-10 13:00"), clock_of("2025-01-10T12:00Z"));
     assert_int_equal(clock_of("2025-07-10 14:00"), clock_of("2025-07-10T07:00:00-05:00"));
     assert_int_equal(clock_of("2025-07-10"), clock_of("2025-07-09T22:00+0000"));
     static const char *const bad[] = {"", "12", "25:00", "2025-02-30", "2025-01-10 13", "12:00x"};
     for (size_t index = 0; index < COUNT_OF(bad); index++)
-        assert_false(time_bound_parse_clock(bad[index], &(TimeBound){0}));
+        assert_false(time_bound_parse_clock(bad[index], &(TimeBound){}));
 }
 
 // In minutes from the start of a recording that begins at 23:50.
@@ -66,14 +66,14 @@ static void assert_range(uint64_t length, const char *since, const char *until, 
     assert_int_equal(range.until, start + to * minute);
 }
 
-static void a_time_of_day_falls_on_the_day_of_the_recording(UNUSED void **state) {
+static void a_time_of_day_falls_on_the_day_of_the_recording(void **) {
     assert_range(30, "23:55", "00:05", 5, 15);
     assert_range(30, "00:05", "00:30", 15, 40);
     assert_range(30, "23:40", "23:51", (uint64_t)-10, 1);
     assert_range(24 * 60 + 30, "00:15", "00:25", 24 * 60 + 25, 24 * 60 + 35);
 }
 
-static void a_summary_of_many_equal_processes_shows_a_screenful(UNUSED void **state) {
+static void a_summary_of_many_equal_processes_shows_a_screenful(void **) {
     SCOPED_PROFILE Profile *profile = profile_create();
     for (int32_t pid = 1; pid <= 50; pid++) {
         SCOPED_FREE char *name = memory_printf("job%02d", pid);
@@ -81,7 +81,7 @@ static void a_summary_of_many_equal_processes_shows_a_screenful(UNUSED void **st
         uint32_t thread = profile_add_thread(profile, (Thread){process, pid, name});
         profile_add_sample(profile, (Sample){.weight = 100, .thread = thread});
     }
-    SCOPED_FREE char *text = NULL;
+    SCOPED_FREE char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     summary_print(out, profile);
@@ -103,10 +103,10 @@ static Profile *summed_profile(uint64_t first, uint64_t second) {
     return profile;
 }
 
-static void summed_samples_are_not_taken_for_noisy_ones(UNUSED void **state) {
+static void summed_samples_are_not_taken_for_noisy_ones(void **) {
     SCOPED_PROFILE Profile *old = summed_profile(SECOND, SECOND);
     SCOPED_PROFILE Profile *new = summed_profile(SECOND / 2, 3 * SECOND / 2);
-    SCOPED(diff_deinit) Diff diff = {0};
+    SCOPED(diff_deinit) Diff diff = {};
     assert_ok(diff_init(&diff, old, new, false));
     assert_fails_with(diff_find_regression(&diff, 5), "0x2 (+25.0%)");
 }
@@ -120,5 +120,5 @@ int main(void) {
         cmocka_unit_test(a_summary_of_many_equal_processes_shows_a_screenful),
         cmocka_unit_test(summed_samples_are_not_taken_for_noisy_ones),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

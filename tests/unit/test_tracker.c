@@ -56,7 +56,7 @@ static void make_step(History *history, size_t step, uint64_t *seed) {
 
 // Each batch reaches the queue CPU by CPU, as rings are read.
 static void replay(const History *history, uint64_t *seed, Pipeline *pipeline) {
-    SCOPED(order_deinit) OrderQueue queue = {0};
+    SCOPED(order_deinit) OrderQueue queue = {};
     for (size_t start = 0, end; start < STEPS; start = end) {
         end = start + 1 + next_random(seed) % 80;
         end = MIN(end, (size_t)STEPS);
@@ -72,19 +72,19 @@ static void replay(const History *history, uint64_t *seed, Pipeline *pipeline) {
     }
 }
 
-static void each_sample_resolves_against_the_mappings_of_its_moment(UNUSED void **state) {
-    SCOPED(finder_release_scoped) Finder *finder = NULL;
-    assert_ok(finder_create(&(FinderOptions){0}, &finder));
+static void each_sample_resolves_against_the_mappings_of_its_moment(void **) {
+    SCOPED(finder_release_scoped) Finder *finder = nullptr;
+    assert_ok(finder_create(&(FinderOptions){}, &finder));
     for (uint64_t round = 0; round < 10; round++) {
         uint64_t seed = round;
         SCOPED_FREE History *history = NEW(History);
         for (size_t step = 0; step < STEPS; step++)
             make_step(history, step, &seed);
-        Source source = {0};
-        SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = NULL;
+        Source source = {};
+        SCOPED(pipeline_destroy_scoped) Pipeline *pipeline = nullptr;
         assert_ok(pipeline_create(&(PipelineOptions){finder}, &source, &pipeline));
         replay(history, &seed, pipeline);
-        SCOPED_PROFILE Profile *profile = NULL;
+        SCOPED_PROFILE Profile *profile = nullptr;
         assert_ok(pipeline_finish(pipeline, 0, &profile));
 
         assert_int_equal(profile->samples.count, history->expected.count);
@@ -103,5 +103,5 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_sample_resolves_against_the_mappings_of_its_moment),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -39,7 +39,7 @@ static Bytes code_at(void *context, uint64_t address) {
 }
 
 static const CodeRegion *find_region(void *context, uint64_t address) {
-    return address >= CODE_START && address < CODE_END ? &((World *)context)->region : NULL;
+    return address >= CODE_START && address < CODE_END ? &((World *)context)->region : nullptr;
 }
 
 static void add_entry(World *world, Bytes head, Bytes instructions) {
@@ -74,7 +74,7 @@ static World *world_create(Arch arch) {
 static uint64_t add_function(World *world, Bytes instructions) {
     size_t number = world->tables.eh_frame.index_count++;
     uint64_t bounds[] = {CODE_START + number * FUNCTION_SIZE, FUNCTION_SIZE};
-    uint8_t head[4 + sizeof bounds] = {0};
+    uint8_t head[4 + sizeof bounds] = {};
     memcpy(head + 4, bounds, sizeof bounds);
     world->index[number] = (FdeIndexEntry){bounds[0], world->cfi.count};
     add_entry(world, (Bytes){head, sizeof head}, instructions);
@@ -96,7 +96,8 @@ static void assert_walk(World *world, uint64_t pc, size_t count, StackEnd end) {
     }
 }
 
-static void test_register_that_the_source_did_not_give_ends_the_stack(void **state UNUSED) {
+static void test_register_that_the_source_did_not_give_ends_the_stack(void **state
+                                                                      [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t leaf = add_function(world, BYTES(DW_CFA_def_cfa_register, X86_64_RBX));
     world->words[4] = add_root(world);
@@ -106,7 +107,8 @@ static void test_register_that_the_source_did_not_give_ends_the_stack(void **sta
     assert_walk(world, leaf, 2, END_COMPLETE);
 }
 
-static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **state UNUSED) {
+static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **state
+                                                                       [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t leaf =
         add_function(world, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | X86_64_RBX, 2));
@@ -124,7 +126,7 @@ static void test_outer_frame_gets_the_register_that_an_inner_one_saved(void **st
     assert_int_equal(walk_registers(&walk, 1)->value[X86_64_RBX], STACK + 80);
 }
 
-static void test_hole_is_not_read_as_zeros(void **state UNUSED) {
+static void test_hole_is_not_read_as_zeros(void **state [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t leaf = add_function(world, BYTES(DW_CFA_def_cfa_offset, 0x88, 0x20)); // 4096 + 8
     world->words[512] = add_root(world);
@@ -134,7 +136,7 @@ static void test_hole_is_not_read_as_zeros(void **state UNUSED) {
     assert_walk(world, leaf, 1, END_TRUNCATED);
 }
 
-static void test_running_out_is_truncated_unless_the_copy_is_whole(void **state UNUSED) {
+static void test_running_out_is_truncated_unless_the_copy_is_whole(void **state [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t function = add_function(world, BYTES(DW_CFA_nop));
     for (size_t index = 0; index < STACK_WORDS; index++)
@@ -146,7 +148,7 @@ static void test_running_out_is_truncated_unless_the_copy_is_whole(void **state 
     assert_walk(world, function, 3, END_BROKEN);
 }
 
-static void test_cycle_of_frames_is_broken(void **state UNUSED) {
+static void test_cycle_of_frames_is_broken(void **state [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t function =
         add_function(world, BYTES(DW_CFA_def_cfa, X86_64_RBP, 16, DW_CFA_offset | X86_64_RBP, 2));
@@ -159,7 +161,7 @@ static void test_cycle_of_frames_is_broken(void **state UNUSED) {
     assert_walk(world, function, 18, END_BROKEN);
 }
 
-static void test_aarch64_link_register_signature_and_signal_frame(void **state UNUSED) {
+static void test_aarch64_link_register_signature_and_signal_frame(void **state [[maybe_unused]]) {
     enum { TRAMPOLINE = 0x3000, SAVED = 2 + 312 / 8 };
     const uint64_t signature = UINT64_C(0x2a) << 48;
     SCOPED_WORLD World *world = world_create(ARCH_AARCH64);
@@ -179,14 +181,14 @@ static void test_aarch64_link_register_signature_and_signal_frame(void **state U
     assert_int_equal(world->frames[3].address, leaf);
 }
 
-static void test_aarch64_link_register_serves_only_once(void **state UNUSED) {
+static void test_aarch64_link_register_serves_only_once(void **state [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_AARCH64);
     uint64_t leaf = add_function(world, BYTES(DW_CFA_nop));
     registers_set(&world->registers, AARCH64_LR, leaf);
     assert_walk(world, leaf, 2, END_BROKEN);
 }
 
-static void test_expressions(void **state UNUSED) {
+static void test_expressions(void **state [[maybe_unused]]) {
     const struct {
         Bytes operations;
         StepOutcome outcome;
@@ -212,15 +214,16 @@ static void test_expressions(void **state UNUSED) {
     StackReader stack = stack_reader(ARCH_X86_64, &world->stack);
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
         uint64_t value;
-        assert_int_equal(
-            expression_evaluate(cases[index].operations, &world->registers, &stack, NULL, &value),
-            cases[index].outcome);
+        assert_int_equal(expression_evaluate(cases[index].operations, &world->registers, &stack,
+                                             nullptr, &value),
+                         cases[index].outcome);
         if (cases[index].outcome == STEP_DONE)
             assert_int_equal(value, cases[index].value);
     }
 }
 
-static void test_cache_holds_a_compilers_addresses_and_survives_more(void **state UNUSED) {
+static void test_cache_holds_a_compilers_addresses_and_survives_more(void **state
+                                                                     [[maybe_unused]]) {
     SCOPED_FREE UnwindCache *cache = memory_allocate(1, unwind_cache_size());
     cache_prepare(cache);
     for (uint32_t key = 1; key <= 400000; key++) {
@@ -231,7 +234,7 @@ static void test_cache_holds_a_compilers_addresses_and_survives_more(void **stat
 }
 
 // Every word is a return address or a frame pointer, so stale frames lie everywhere.
-static void test_walk_that_follows_a_trail_equals_a_fresh_one(void **state UNUSED) {
+static void test_walk_that_follows_a_trail_equals_a_fresh_one(void **state [[maybe_unused]]) {
     enum { USED_WORDS = 48, FIRST_WORD = STACK_PAGE_SIZE / 8 - USED_WORDS / 2 };
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     const uint64_t functions[] = {
@@ -276,7 +279,7 @@ static void test_walk_that_follows_a_trail_equals_a_fresh_one(void **state UNUSE
     assert_true(deep_walks > 10000);
 }
 
-static void test_trail_of_other_mappings_is_not_followed(void **state UNUSED) {
+static void test_trail_of_other_mappings_is_not_followed(void **state [[maybe_unused]]) {
     SCOPED_WORLD World *world = world_create(ARCH_X86_64);
     uint64_t function = add_function(world, BYTES(DW_CFA_nop));
     world->words[0] = world->words[1] = function;
@@ -306,5 +309,5 @@ int main(void) {
         cmocka_unit_test(test_trail_of_other_mappings_is_not_followed),
         cmocka_unit_test(test_cache_holds_a_compilers_addresses_and_survives_more),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import BUILD, NOBODY, PROGRAMS, ROOT, Profile, run
+from harness import BUILD, NOBODY, PROGRAMS, ROOT, SHIPPING_FLAGS, Profile, run
 
 UNPACKED = ROOT / "build" / "vm"
 MODULES = ["virtio_pci", "9pnet_virtio", "9p"]
@@ -170,12 +170,12 @@ class Guest:
     def run(self, *command, **how):
         return self.shell(shlex.join(str(word) for word in command), **how)
 
-    def build(self, source, *flags):
+    def build(self, source, *flags, compiler=None):
         """Compiles tests/programs/SOURCE for the guest, as programs ship."""
         output = self.path("build") / Path(source).stem
         output.parent.mkdir()
-        run(*self.machine.compiler, "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread",
-            f"-I{PROGRAMS}", "-o", output, PROGRAMS / source, *flags)
+        run(*(compiler or self.machine.compiler), *SHIPPING_FLAGS, "-o", output, PROGRAMS / source,
+            *flags)
         return output
 
     def record(self, *command, source="auto", options=(), **how):

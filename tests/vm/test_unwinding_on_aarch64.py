@@ -17,7 +17,9 @@ def step(arm_guest):
     stepper = arm_guest.build("../tools/step_and_unwind.c", f"-I{ROOT / 'src'}",
                               arm_guest.machine.build / "libspoor_core.a", "-Wl,--gc-sections",
                               f"-Wl,-rpath-link={arm_guest.sysroot}/lib/aarch64-linux-gnu",
-                              "-lelf", "-ldeflate", "-llzma", "-lzstd", "-lunistring")
+                              "-lelf", "-ldeflate", "-llzma", "-lzstd", "-lunistring",
+                              compiler=("clang-22", "--target=aarch64-linux-gnu", "-std=gnu23",
+                                        f"--sysroot={arm_guest.sysroot}"))
 
     def cuts_of(*arguments):
         """The places where a stack was cut. None may be wrong."""

@@ -32,7 +32,7 @@ static void find_segments(Loaded *object) {
 bool loaded_find(uint64_t address, Loaded *object) {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0) {
-        *object = (Loaded){0};
+        *object = (Loaded){};
         return false;
     }
     *object = (Loaded){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
@@ -66,7 +66,7 @@ static Bytes bytes_at(const Loaded *object, uint64_t address) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && into < segment->p_filesz)
             return (Bytes){(const uint8_t *)address, segment->p_filesz - into};
     }
-    return (Bytes){0};
+    return (Bytes){};
 }
 
 BuildId loaded_build_id(const Loaded *object) {
@@ -79,7 +79,7 @@ BuildId loaded_build_id(const Loaded *object) {
         if (id.size)
             return id;
     }
-    return (BuildId){0};
+    return (BuildId){};
 }
 
 static Bytes table_bytes_at(void *object, uint64_t address) {

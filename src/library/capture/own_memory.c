@@ -8,13 +8,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PAGE ((uint64_t)STACK_PAGE_SIZE)
+constexpr uint64_t PAGE = STACK_PAGE_SIZE;
 // A stack pointer further below what is known is taken for another stack's, which only costs time.
-#define LONGEST_STRIDE (64 * MIB)
+constexpr size_t LONGEST_STRIDE = 64 * MIB;
 
 // Only the thread's own stack is remembered, since any other may be unmapped between two walks.
 // A signal may interrupt an update, so each field is true by itself.
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+static thread_local __attribute__((tls_model("initial-exec"))) struct {
     _Atomic uint64_t high; // 0 until the first walk
     _Atomic uint64_t low;
     _Atomic uint64_t gap; // an unreadable page was seen below this
@@ -24,7 +24,8 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 // process_vm_readv or a pipe, this needs no descriptor and passes any sandbox.
 static bool is_readable(uint64_t page) {
     int saved = errno;
-    bool readable = page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
+    bool readable =
+        page && syscall(SYS_rt_sigprocmask, -1, page, nullptr, 8) < 0 && errno == EINVAL;
     errno = saved;
     return readable;
 }
@@ -106,6 +107,6 @@ StackCopy window_as_stack(Window *window) {
 
 Bytes own_page_at(uint64_t address) {
     if (!is_readable(page_of(address)))
-        return (Bytes){0};
+        return (Bytes){};
     return (Bytes){(const uint8_t *)address, page_of(address) + PAGE - address};
 }

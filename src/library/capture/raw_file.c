@@ -13,11 +13,11 @@
 Bytes raw_file_map(const char *path) {
     int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
-        return (Bytes){0};
+        return (Bytes){};
     size_t size = (size_t)lseek(fd, 0, SEEK_END);
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    void *data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
     syscall(SYS_close, fd);
-    return data == MAP_FAILED ? (Bytes){0} : (Bytes){data, size};
+    return data == MAP_FAILED ? (Bytes){} : (Bytes){data, size};
 }
 
 void raw_file_unmap(Bytes *file) {

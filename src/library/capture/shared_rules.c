@@ -3,7 +3,7 @@
 #include "base/map.h"
 
 // Keys from here on are a build's number and an offset. No code lies this high.
-#define FIRST_BUILD_KEY (UINT64_C(1) << (FAR_SHIFT - 1))
+constexpr uint64_t FIRST_BUILD_KEY = UINT64_C(1) << (FAR_SHIFT - 1);
 enum { BUILD_COUNT = 1 << 13, BUILD_PROBES = 32, BUILD_SHIFT = 32 };
 
 _Atomic SharedRule shared_rules[2][SLOT_BITS / 8 + 1];

@@ -30,7 +30,7 @@ enum {
 enum { GAP_SHIFT = 5, GAP_LIMIT = 16, NEAR_SHIFT = 9, NEAR_LIMIT = 256 };
 // A key is one bit wider than an address of code.
 enum { FAR_SHIFT = IS_X86 ? 48 : 49, FAR_UNIT = IS_X86 ? 1 : 8 };
-#define KEY_BITS (((UINT64_C(1) << FAR_SHIFT) - 1) & ~(uint64_t)SLOT_BITS)
+constexpr uint64_t KEY_BITS = ((UINT64_C(1) << FAR_SHIFT) - 1) & ~(uint64_t)SLOT_BITS;
 
 // A key's entry is in its slot of the first table, or was pushed from there to the second.
 extern __attribute__((visibility("hidden"))) _Atomic SharedRule shared_rules[2][SLOT_BITS / 8 + 1];

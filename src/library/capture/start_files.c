@@ -31,7 +31,7 @@ bool start_files_rule(const struct link_map *map, const UnwindTables *tables, ui
                       bool is_interrupted, FullRule *rule) {
     Code code;
     code_init_whole(&code, tables);
-    for (const Elf64_Dyn *entry = map ? map->l_ld : NULL; entry && entry->d_tag; entry++) {
+    for (const Elf64_Dyn *entry = map ? map->l_ld : nullptr; entry && entry->d_tag; entry++) {
         CompactRule traced;
         if (trace_from_tag(&code, entry->d_tag, map->l_addr + entry->d_un.d_ptr, pc, is_interrupted,
                            &traced)) {

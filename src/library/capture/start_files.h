@@ -6,6 +6,6 @@
 
 #include "unwind/rule.h"
 
-// False if `pc` is not in that code, or `map` is NULL. The tables use run-time addresses.
+// False if `pc` is not in that code, or `map` is null. The tables use run-time addresses.
 bool start_files_rule(const struct link_map *map, const UnwindTables *tables, uint64_t pc,
                       bool is_interrupted, FullRule *rule);

@@ -14,7 +14,7 @@ enum {
     // A column this long repays a zstd block, and so entropy tables, of its own.
     OWN_BLOCK_SIZE = 256,
 };
-#define MAX_CONTENT_SIZE (1024 * MIB)
+constexpr size_t MAX_CONTENT_SIZE = 1024 * MIB;
 
 void chunk_deinit(Chunk *chunk) {
     for (Column column = 0; column < COLUMN_COUNT; column++)
@@ -44,7 +44,7 @@ static void compress(ZSTD_CCtx *compressor, Bytes bytes, ZSTD_EndDirective end, 
 }
 
 static void append_chunk(ZSTD_CCtx *compressor, const Chunk *chunk, Buffer *out) {
-    SCOPED_VECTOR Buffer sizes = {0};
+    SCOPED_VECTOR Buffer sizes = {};
     size_t content_size = 0;
     buffer_uleb(&sizes, COLUMN_COUNT);
     for (Column column = 0; column < COLUMN_COUNT; column++) {
@@ -62,7 +62,7 @@ static void append_chunk(ZSTD_CCtx *compressor, const Chunk *chunk, Buffer *out)
         compress(compressor, bytes, bytes.size >= OWN_BLOCK_SIZE ? ZSTD_e_flush : ZSTD_e_continue,
                  out);
     }
-    compress(compressor, (Bytes){0}, ZSTD_e_end, out);
+    compress(compressor, (Bytes){}, ZSTD_e_end, out);
     VECTOR_EXTEND_TO(out, start + content_size / MAX_EXPANSION + 1);
     uint32_t size = (uint32_t)(out->count - start);
     memcpy(out->items + start - sizeof size, &size, sizeof size);
@@ -70,9 +70,9 @@ static void append_chunk(ZSTD_CCtx *compressor, const Chunk *chunk, Buffer *out)
 
 Error *chunk_writer_write(ChunkWriter *writer, const Chunk *chunk) {
     if (writer->failed)
-        return NULL;
+        return nullptr;
     writer->failed = true; // until proved otherwise, as running out of memory does not return
-    SCOPED_VECTOR Buffer out = {0};
+    SCOPED_VECTOR Buffer out = {};
     if (!writer->compressor) {
         writer->compressor = memory_checked(ZSTD_createCCtx());
         ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -84,7 +84,7 @@ Error *chunk_writer_write(ChunkWriter *writer, const Chunk *chunk) {
     append_chunk(writer->compressor, chunk, &out);
     TRY(fd_write_all(writer->fd, buffer_bytes(&out)));
     writer->failed = false;
-    return NULL;
+    return nullptr;
 }
 
 void chunk_writer_deinit(ChunkWriter *writer) {
@@ -108,7 +108,7 @@ Error *chunk_reader_init(ChunkReader *reader, Input *input) {
                          input->name, version, VERSION);
     input_skip(input, cursor_offset(&header));
     reader->decompressor = memory_checked(ZSTD_createDCtx());
-    return NULL;
+    return nullptr;
 }
 
 void chunk_reader_deinit(ChunkReader *reader) {

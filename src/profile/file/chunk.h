@@ -45,11 +45,11 @@ bool chunk_is_empty(const Chunk *chunk);
 // Compresses chunks into a file. After a failure it writes nothing more, so the file stays whole.
 typedef struct {
     int fd;
-    struct ZSTD_CCtx_s *compressor; // NULL until the header is written
+    struct ZSTD_CCtx_s *compressor; // null until the header is written
     bool failed;
 } ChunkWriter;
 
-MUST_USE Error *chunk_writer_write(ChunkWriter *writer, const Chunk *chunk);
+[[nodiscard]] Error *chunk_writer_write(ChunkWriter *writer, const Chunk *chunk);
 void chunk_writer_deinit(ChunkWriter *writer);
 
 typedef struct {
@@ -63,7 +63,7 @@ typedef enum { CHUNK_READ, CHUNK_CUT_SHORT, CHUNK_DAMAGED } ChunkOutcome;
 
 bool chunk_file_recognize(Bytes start);
 // Reads the header.
-MUST_USE Error *chunk_reader_init(ChunkReader *reader, Input *input);
+[[nodiscard]] Error *chunk_reader_init(ChunkReader *reader, Input *input);
 void chunk_reader_deinit(ChunkReader *reader);
 // Points `columns` at the next chunk.
 ChunkOutcome chunk_reader_next(ChunkReader *reader);

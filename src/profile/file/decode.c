@@ -33,7 +33,7 @@ static uint32_t get_id(Cursor *cursor, uint32_t *highest, size_t limit) {
 }
 
 static void get_recording(Decoder *decoder, Cursor *cursor) {
-    Recording it = {0};
+    Recording it = {};
     Health *health = &decoder->profile->health;
     const char **texts[] = {&it.source, &it.event,          &it.target,
                             &it.host,   &it.kernel_release, &it.cpu_model};

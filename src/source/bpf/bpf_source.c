@@ -14,15 +14,15 @@
 
 #include "sampler.skel.h"
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
+constexpr uint32_t INITIAL_PID_NAMESPACE = 0xeffffffcU;
 // An eighth of a second of 32 KiB stacks.
-#define RING_BYTES_PER_HERTZ (4 * KIB)
+constexpr size_t RING_BYTES_PER_HERTZ = 4 * KIB;
 // Each wake-up finds the caches cold, and a shared ring takes one busy thread longer to fill.
-#define CPUS_PER_RING 4
-#define LEAST_RING (4 * MIB)
-#define CPU_RING_LIMIT (16 * MIB)
-#define ALL_RINGS_LIMIT (256 * MIB)
-#define VERIFIER_LOG_SIZE (64 * KIB)
+constexpr size_t CPUS_PER_RING = 4;
+constexpr size_t LEAST_RING = 4 * MIB;
+constexpr size_t CPU_RING_LIMIT = 16 * MIB;
+constexpr size_t ALL_RINGS_LIMIT = 256 * MIB;
+constexpr size_t VERIFIER_LOG_SIZE = 64 * KIB;
 
 typedef struct {
     SampleProgram program;
@@ -63,13 +63,13 @@ static Error *check_conditions(const SamplingOptions *options) {
     if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
         return error_new("loading a BPF program takes privilege; run as root, or give spoor %s",
                          perf_paranoid_level() > 2 ? "CAP_SYS_ADMIN" : "CAP_BPF and CAP_PERFMON");
-    TRY(perf_access_probe(&(PerfAccess){0}));
+    TRY(perf_access_probe(&(PerfAccess){}));
     TRY(bpf_check_running_kernel());
     SCOPED(sampled_event_deinit) SampledEvent event;
     TRY(sampled_event_init(&event, options));
     if (event.attr.type == PERF_TYPE_TRACEPOINT)
         return error_new("only the perf source samples tracepoints");
-    return NULL;
+    return nullptr;
 }
 
 static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *options) {
@@ -103,7 +103,7 @@ static Error *configure(struct sampler_bpf *skeleton, const SamplingOptions *opt
             bpf_map__set_max_entries(map, rings++ < settings->ring_count ? settings->ring_size
                                                                          : (uint32_t)getpagesize());
     }
-    return NULL;
+    return nullptr;
 }
 
 // The verifier's log ends with its objection, and then a line of statistics.
@@ -126,7 +126,7 @@ static Error *load(Loaded *loaded, const SamplingOptions *options) {
     SCOPED_FREE char *log = NEW_ARRAY(char, VERIFIER_LOG_SIZE);
     LIBBPF_OPTS(bpf_object_open_opts, how, .kernel_log_buf = log,
                 .kernel_log_size = VERIFIER_LOG_SIZE - 1);
-    libbpf_set_print(NULL);
+    libbpf_set_print(nullptr);
     struct sampler_bpf *skeleton = loaded->skeleton = sampler_bpf__open_opts(&how);
     if (!skeleton)
         return error_system(errno, "cannot open the BPF program");
@@ -145,13 +145,13 @@ static Error *load(Loaded *loaded, const SamplingOptions *options) {
             bpf_map__max_entries(map) == loaded->program.ring_size)
             VECTOR_PUSH(&loaded->program.rings, bpf_map__fd(map));
     }
-    return NULL;
+    return nullptr;
 }
 
 // This comes last, so that every process that is sampled has side-band records too.
 static Error *follow(struct sampler_bpf *skeleton, const PidVector *pids) {
     if (!skeleton->rodata->follows_pids)
-        return NULL;
+        return nullptr;
     skeleton->links.inherit = bpf_program__attach(skeleton->progs.inherit);
     if (!skeleton->links.inherit)
         return error_system(errno, "cannot follow forks from BPF");
@@ -159,7 +159,7 @@ static Error *follow(struct sampler_bpf *skeleton, const PidVector *pids) {
         __atomic_fetch_or(&skeleton->bss->followed[*pid % PID_LIMIT / 64], UINT64_C(1) << *pid % 64,
                           __ATOMIC_RELAXED);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *bpf_source_open(const SamplingOptions *options, Source **source) {
@@ -169,9 +169,9 @@ Error *bpf_source_open(const SamplingOptions *options, Source **source) {
         .decode = decode, .learn = learn, .count_lost = count_lost, .destroy = destroy};
     SCOPED(destroy_scoped) SampleProgram *program = &loaded->program;
     TRY(load(loaded, options));
-    SCOPED(source_destroy_scoped) Source *made = NULL;
+    SCOPED(source_destroy_scoped) Source *made = nullptr;
     TRY(sampler_open(options, TAKE(program), &made));
     TRY(follow(loaded->skeleton, &options->pids));
     *source = TAKE(made);
-    return NULL;
+    return nullptr;
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 static unsigned parse_version(const char *text) {
-    unsigned long parts[3] = {0};
+    unsigned long parts[3] = {};
     char *at = (char *)text;
     for (size_t i = 0; i < COUNT_OF(parts) && (!i || *at++ == '.'); i++)
         parts[i] = strtoul(at, &at, 10);
@@ -32,13 +32,13 @@ Error *bpf_check_kernel(const char *release, const char *version, const char *si
         return error_new("reading stacks from BPF can freeze Linux %s; update to 6.1.36 or a later "
                          "6.1, or to 6.3.10 or later",
                          release);
-    return NULL;
+    return nullptr;
 }
 
 Error *bpf_check_running_kernel(void) {
-    struct utsname system = {0};
+    struct utsname system = {};
     uname(&system);
-    SCOPED_VECTOR Buffer signature = {0};
+    SCOPED_VECTOR Buffer signature = {};
     error_free(file_read_all("/proc/version_signature", KIB, &signature));
     return bpf_check_kernel(system.release, system.version, buffer_as_string(&signature));
 }

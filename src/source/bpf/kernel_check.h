@@ -4,5 +4,6 @@
 #include "base/error.h"
 
 // Takes what `uname -r` and `uname -v` print, and Ubuntu's /proc/version_signature or "".
-MUST_USE Error *bpf_check_kernel(const char *release, const char *version, const char *signature);
-MUST_USE Error *bpf_check_running_kernel(void);
+[[nodiscard]] Error *bpf_check_kernel(const char *release, const char *version,
+                                      const char *signature);
+[[nodiscard]] Error *bpf_check_running_kernel(void);

@@ -18,8 +18,7 @@ typedef struct {
     size_t place;
 } Field;
 
-#define FIELD(type, path, name)                                                                    \
-    { type, path, offsetof(KernelLayout, name) }
+#define FIELD(type, path, name) {type, path, offsetof(KernelLayout, name)}
 
 // Those of one type are next to each other.
 static const Field fields[] = {
@@ -110,13 +109,13 @@ static const Aggregate *find_by_name(const Types *types, const char *name) {
         if (is_named(types, aggregate->name, name, length))
             return aggregate;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const Aggregate *find_by_id(const Types *types, uint32_t wanted) {
     size_t count = COUNT_AT_MOST(types->aggregates.items, types->aggregates.count, id, wanted);
-    const Aggregate *last = count ? &types->aggregates.items[count - 1] : NULL;
-    return last && last->id == wanted ? last : NULL;
+    const Aggregate *last = count ? &types->aggregates.items[count - 1] : nullptr;
+    return last && last->id == wanted ? last : nullptr;
 }
 
 // In bits, or -1. The members of a nameless member count as its container's.
@@ -151,7 +150,7 @@ Error *kernel_layout_parse(Bytes btf, KernelLayout *layout) {
     Types types = {bytes_slice(btf, (uint64_t)header.hdr_len + header.type_off, header.type_len),
                    bytes_slice(btf, (uint64_t)header.hdr_len + header.str_off, header.str_len)};
     index_aggregates(&types);
-    const Aggregate *aggregate = NULL;
+    const Aggregate *aggregate = nullptr;
     for (const Field *field = fields; field < fields + COUNT_OF(fields); field++) {
         if (field == fields || strcmp(field->type, field[-1].type) != 0)
             aggregate = find_by_name(&types, field->type);
@@ -161,7 +160,7 @@ Error *kernel_layout_parse(Bytes btf, KernelLayout *layout) {
                              field->path);
         *(__u32 *)((char *)layout + field->place) = (__u32)(bits / 8);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *kernel_layout_read(KernelLayout *layout) {
@@ -171,13 +170,13 @@ Error *kernel_layout_read(KernelLayout *layout) {
         return error_cure(error_system(errno, "cannot open " BTF_PATH),
                           "use a kernel that is built with CONFIG_DEBUG_INFO_BTF");
     size_t size = (size_t)status.st_size;
-    void *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0); // Linux 6.16 and later
+    void *mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0); // Linux 6.16 and later
     if (mapped != MAP_FAILED) {
         Error *error = kernel_layout_parse((Bytes){mapped, size}, layout);
         munmap(mapped, size);
         return error;
     }
-    SCOPED_VECTOR Buffer contents = {0};
+    SCOPED_VECTOR Buffer contents = {};
     VECTOR_RESERVE(&contents, size + 4 * KIB);
     TRY(error_context(fd_read_all(fd, size, &contents), BTF_PATH));
     return kernel_layout_parse(buffer_bytes(&contents), layout);

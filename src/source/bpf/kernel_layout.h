@@ -7,5 +7,5 @@
 #include "base/error.h"
 #include "source/bpf/shared.h"
 
-MUST_USE Error *kernel_layout_read(KernelLayout *layout);
-MUST_USE Error *kernel_layout_parse(Bytes btf, KernelLayout *layout);
+[[nodiscard]] Error *kernel_layout_read(KernelLayout *layout);
+[[nodiscard]] Error *kernel_layout_parse(Bytes btf, KernelLayout *layout);

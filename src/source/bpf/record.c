@@ -3,10 +3,10 @@
 #include "source/perf/registers.h"
 
 // Copying this much more than a walk needs is not worth the risk of a wrong hint.
-#define TOLERATED_EXCESS (32 * KIB)
-#define LEAST_WINDOW (32 * KIB)
+constexpr size_t TOLERATED_EXCESS = 32 * KIB;
+constexpr size_t LEAST_WINDOW = 32 * KIB;
 
-_Static_assert((int)COPY_PAGE == (int)STACK_PAGE_SIZE, "holes are counted in the same pages");
+static_assert(+COPY_PAGE == +STACK_PAGE_SIZE, "holes are counted in the same pages");
 
 static bool decode_registers(const __u64 *saved, Registers *registers) {
 #ifdef __x86_64__
@@ -56,7 +56,7 @@ DecodedKind stack_record_decode(const StackRecord *record, DecodedRecord *decode
         sample->stack =
             (StackCopy){record->stack_start,
                         {record->stack + record->stack_start % COPY_PAGE, record->stack_size},
-                        has_holes(record) ? (const uint64_t *)record->holes : NULL,
+                        has_holes(record) ? (const uint64_t *)record->holes : nullptr,
                         record->reaches_top,
                         read_other_stack,
                         (void *)record,

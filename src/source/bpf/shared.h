@@ -6,10 +6,10 @@
 // Words of the kernel's struct pt_regs.
 #ifdef __x86_64__
 enum { SAVED_PC = 16, SAVED_MODE = 17, SAVED_SP = 19, SAVED_COUNT = 21 };
-#define MODE_IS_32_BIT(cs) (((cs)&0xffff) == 0x23)
+#define MODE_IS_32_BIT(cs) (((cs) & 0xffff) == 0x23)
 #else
 enum { SAVED_SP = 31, SAVED_PC = 32, SAVED_MODE = 33, SAVED_COUNT = 34 };
-#define MODE_IS_32_BIT(pstate) (((pstate)&0x10) != 0)
+#define MODE_IS_32_BIT(pstate) (((pstate) & 0x10) != 0)
 #endif
 
 // Offsets of fields in the kernel's own types.

@@ -37,7 +37,7 @@ static int refusal_of(const struct perf_event_attr *attr) {
 }
 
 static bool has_v1_hierarchy(void) {
-    SCOPED_VECTOR Buffer groups = {0};
+    SCOPED_VECTOR Buffer groups = {};
     error_free(file_read_all("/proc/self/cgroup", MIB, &groups));
     return strstr(buffer_as_string(&groups), "perf_event");
 }
@@ -58,7 +58,7 @@ Error *perf_access_probe(PerfAccess *access) {
     access->has_build_ids = !refusal_of(&attr);
     attr.read_format = PERF_FORMAT_LOST;
     access->counts_lost = !refusal_of(&attr);
-    return NULL;
+    return nullptr;
 }
 
 int perf_paranoid_level(void) {
@@ -82,13 +82,13 @@ Error *perf_cure_refusal(Error *error, int level) {
 
 bool has_capability(unsigned capability) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
     syscall(SYS_capget, &header, sets);
     return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
 size_t perf_ring_budget(size_t online_cpus) {
-    struct rlimit locked = {0};
+    struct rlimit locked = {};
     getrlimit(RLIMIT_MEMLOCK, &locked);
     if (has_capability(CAP_IPC_LOCK) || perf_paranoid_level() < 0 ||
         locked.rlim_cur == RLIM_INFINITY)

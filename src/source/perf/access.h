@@ -14,7 +14,7 @@ typedef struct {
 } PerfAccess;
 
 // Fails if no event at all may be opened.
-MUST_USE Error *perf_access_probe(PerfAccess *access);
+[[nodiscard]] Error *perf_access_probe(PerfAccess *access);
 
 // An event that counts nothing, is disabled, and needs the least rights.
 struct perf_event_attr perf_dummy_attr(void);
@@ -23,7 +23,7 @@ int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, unsigned l
 
 int perf_paranoid_level(void);
 // Adds the cure to a refusal of something that `level` of perf_event_paranoid would allow.
-MUST_USE Error *perf_cure_refusal(Error *error, int level);
+[[nodiscard]] Error *perf_cure_refusal(Error *error, int level);
 
 // How many bytes of rings we may map, if this user maps no others.
 size_t perf_ring_budget(size_t online_cpus);

@@ -37,7 +37,7 @@ static Error *watch_process(Census *census, pid_t pid) {
     census->living++;
     if (epoll_ctl(census->exits, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLONESHOT}))
         return error_system(errno, "cannot watch process %d", pid);
-    return NULL;
+    return nullptr;
 }
 
 Error *census_init(Census *census, const SamplingOptions *options) {
@@ -47,12 +47,12 @@ Error *census_init(Census *census, const SamplingOptions *options) {
     if (options->target == TARGET_COMMAND)
         set_standing(census, options->pids.items[0], HELD);
     if (options->target != TARGET_PROCESSES)
-        return NULL;
+        return nullptr;
     VECTOR_FOR_EACH(pid, &options->pids)
         TRY(watch_process(census, *pid));
     if (census_all_gone(census))
         return error_system(ESRCH, "cannot attach to process %d", options->pids.items[0]);
-    return NULL;
+    return nullptr;
 }
 
 void census_deinit(Census *census) {
@@ -101,7 +101,7 @@ Error *census_take(Census *census, uint64_t time, const EventSink *sink) {
         if (*pid > 0 && standing_of(census, *pid) == STRANGER)
             describe(census, *pid, time, sink);
     }
-    return NULL;
+    return nullptr;
 }
 
 bool census_admit(Census *census, const Event *event, const EventSink *sink) {

@@ -16,11 +16,11 @@ typedef struct {
 } Census;
 
 // Fails for a target that is not there. Call census_deinit regardless.
-MUST_USE Error *census_init(Census *census, const SamplingOptions *options);
+[[nodiscard]] Error *census_init(Census *census, const SamplingOptions *options);
 void census_deinit(Census *census);
 
 // Describes the target as it is now, leaving its processes in `pids`.
-MUST_USE Error *census_take(Census *census, uint64_t time, const EventSink *sink);
+[[nodiscard]] Error *census_take(Census *census, uint64_t time, const EventSink *sink);
 // Describes the event's process if it is a stranger. False if the event should be dropped.
 bool census_admit(Census *census, const Event *event, const EventSink *sink);
 // To be called once a fork is delivered.

@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 Error *cpus_read(const char *path, U32Vector *cpus) {
-    SCOPED_VECTOR Buffer text = {0};
+    SCOPED_VECTOR Buffer text = {};
     TRY(file_read_all(path, MIB, &text));
     cpus->count = 0;
     for (char *at = buffer_as_string(&text); isdigit((unsigned char)*at); at += *at == ',') {
@@ -15,7 +15,7 @@ Error *cpus_read(const char *path, U32Vector *cpus) {
         for (unsigned long cpu = first; cpu <= last && cpu < UINT16_MAX; cpu++)
             VECTOR_PUSH(cpus, (uint32_t)cpu);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *cpus_online(U32Vector *cpus) {

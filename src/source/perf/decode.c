@@ -1,27 +1,28 @@
 #include "source/perf/decode.h"
 
+#include <stdckdint.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
 #include "source/perf/registers.h"
 
-#define WORD sizeof(uint64_t)
-#define HEADER_SIZE sizeof(struct perf_event_header)
+constexpr size_t WORD = sizeof(uint64_t);
+constexpr size_t HEADER_SIZE = sizeof(struct perf_event_header);
 
 // The one-word fields that a sample starts with, and those of another record's trailer, in order.
-#define SAMPLE_BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
-#define SAMPLE_BEFORE_ID (SAMPLE_BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
-#define TRAILER_FROM_ID                                                                            \
-    (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-#define TRAILER_FROM_TIME (PERF_SAMPLE_TIME | TRAILER_FROM_ID)
-#define TRAILER (PERF_SAMPLE_TID | TRAILER_FROM_TIME)
-#define BETWEEN_STACK_AND_CGROUP                                                                   \
-    (PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |                    \
-     PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR)
+constexpr uint64_t SAMPLE_BEFORE_TIME = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+constexpr uint64_t SAMPLE_BEFORE_ID = SAMPLE_BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+constexpr uint64_t TRAILER_FROM_ID =
+    PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+constexpr uint64_t TRAILER_FROM_TIME = PERF_SAMPLE_TIME | TRAILER_FROM_ID;
+constexpr uint64_t TRAILER = PERF_SAMPLE_TID | TRAILER_FROM_TIME;
+constexpr uint64_t BETWEEN_STACK_AND_CGROUP = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC |
+                                              PERF_SAMPLE_TRANSACTION | PERF_SAMPLE_REGS_INTR |
+                                              PERF_SAMPLE_PHYS_ADDR;
 
 // From headers newer than those that we build with.
-#define BRANCH_COUNTERS (UINT64_C(1) << 19)
-#define FORMAT_LOST (UINT64_C(1) << 4)
+constexpr uint64_t BRANCH_COUNTERS = UINT64_C(1) << 19;
+constexpr uint64_t FORMAT_LOST = UINT64_C(1) << 4;
 
 enum { BUILD_ID_ROOM = 20, FIRST_TOOL_RECORD = 64 };
 
@@ -107,7 +108,7 @@ static void skip_branches(Cursor *cursor, uint64_t type) {
 
 static void split_chain(const PerfLayout *layout, Bytes words, bool in_kernel,
                         SampleEvent *sample) {
-    CallChain ignored = {0};
+    CallChain ignored = {};
     CallChain *chain = in_kernel ? &sample->kernel : &sample->user;
     for (Cursor cursor = cursor_over(words); cursor_left(&cursor);) {
         const uint8_t *at = cursor.at;
@@ -165,7 +166,7 @@ static DecodedKind decode_sample(const PerfLayout *layout, Cursor *cursor, unsig
         skip_branches(cursor, layout->branch_sample_type);
     bool has_registers =
         (type & PERF_SAMPLE_REGS_USER) && read_registers(layout, cursor, &decoded->registers);
-    Bytes stack = type & PERF_SAMPLE_STACK_USER ? read_stack(cursor) : (Bytes){0};
+    Bytes stack = type & PERF_SAMPLE_STACK_USER ? read_stack(cursor) : (Bytes){};
     if ((type & PERF_SAMPLE_CGROUP) && !(type & BETWEEN_STACK_AND_CGROUP))
         sample->cgroup = cursor_u64(cursor);
 
@@ -174,7 +175,7 @@ static DecodedKind decode_sample(const PerfLayout *layout, Cursor *cursor, unsig
             perf_registers_forget_unsaved(&decoded->registers);
         sample->registers = &decoded->registers;
         sample->stack = (StackCopy){.start = registers_sp(sample->registers), .bytes = stack};
-        sample->user = (CallChain){0};
+        sample->user = (CallChain){};
         sample->user_chain_is_cut = false;
     } else if (!in_kernel && !sample->user.count && ip.size) {
         sample->user = (CallChain){ip.data, 1};
@@ -209,7 +210,7 @@ static DecodedKind decode_map(const PerfLayout *layout, Cursor *cursor,
     decoded->event.kind = EVENT_MAP;
     read_task(cursor, &decoded->event);
     map->start = cursor_u64(cursor);
-    if (__builtin_add_overflow(map->start, cursor_u64(cursor), &map->end))
+    if (ckd_add(&map->end, map->start, cursor_u64(cursor)))
         map->end = UINT64_MAX;
     map->offset = cursor_u64(cursor);
     if (header->type == PERF_RECORD_MMAP2) {
@@ -313,7 +314,7 @@ DecodedKind perf_decode(const PerfLayout *layout, Bytes record, DecodedRecord *d
     Cursor cursor = cursor_over(record);
     struct perf_event_header header;
     cursor_copy(&cursor, &header, sizeof header);
-    decoded->event = (Event){.kind = EVENT_SAMPLE, .sample = {0}};
+    decoded->event = (Event){.kind = EVENT_SAMPLE, .sample = {}};
     DecodedKind kind =
         header.type == PERF_RECORD_SAMPLE
             ? decode_sample(layout, &cursor, header.misc & PERF_RECORD_MISC_CPUMODE_MASK, decoded)

@@ -3,5 +3,5 @@
 #include "source/perf/sampler.h"
 
 Error *perf_source_open(const SamplingOptions *options, Source **source) {
-    return sampler_open(options, NULL, source);
+    return sampler_open(options, nullptr, source);
 }

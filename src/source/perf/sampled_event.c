@@ -17,7 +17,7 @@
 #define PFM(function) BUNDLED(PFM_LIBRARY, pfm_##function)
 
 #define PERIOD_SUFFIX ":period="
-#define SHORTEST_CLOCK_PERIOD (10 * MICROSECOND)
+constexpr uint64_t SHORTEST_CLOCK_PERIOD = 10 * MICROSECOND;
 
 // libpfm's own header for this brings a second definition of perf_event_attr.
 typedef struct {
@@ -32,7 +32,8 @@ static int open_tracefs(void) {
     if (access("/sys/kernel/tracing/events", F_OK) == 0 || errno != ENOENT)
         return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
     SCOPED_FD int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
+    if (context < 0 ||
+        syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
         return -1;
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 }
@@ -48,11 +49,11 @@ static Error *encode_tracepoint(const char *name, struct perf_event_attr *attr) 
     if (fd < 0)
         return error_cure(error_system(errno, "cannot look up the tracepoint %s", name),
                           "run as root");
-    SCOPED_VECTOR Buffer id = {0};
+    SCOPED_VECTOR Buffer id = {};
     TRY(fd_read_all(fd, KIB, &id));
     attr->type = PERF_TYPE_TRACEPOINT;
-    attr->config = strtoull(buffer_as_string(&id), NULL, 10);
-    return NULL;
+    attr->config = strtoull(buffer_as_string(&id), nullptr, 10);
+    return nullptr;
 }
 
 static Error *encode(const char *name, struct perf_event_attr *attr) {
@@ -64,7 +65,7 @@ static Error *encode(const char *name, struct perf_event_attr *attr) {
             PFM(get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);
     PFM(terminate)();
     if (result == PFM_SUCCESS)
-        return NULL;
+        return nullptr;
     if (strchr(name, ':') && !strchr(name, '/') && result == PFM_ERR_NOTFOUND)
         return encode_tracepoint(name, attr);
     return error_new("there is no event %s (%s); `perf list` names them", name,
@@ -91,7 +92,7 @@ static Error *parse_name(const char *text, struct perf_event_attr *attr) {
     TRY(encode(name, attr));
     attr->precise_ip = is_precise ? precision : 0;
     attr->sample_period = period;
-    return NULL;
+    return nullptr;
 }
 
 static Error *set_rate(SampledEvent *event, uint32_t frequency) {
@@ -108,7 +109,7 @@ static Error *set_rate(SampledEvent *event, uint32_t frequency) {
         attr->freq = true;
         attr->sample_freq = frequency;
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *sampled_event_init(SampledEvent *event, const SamplingOptions *options) {
@@ -139,12 +140,12 @@ void sampled_event_find_pmus(SampledEvent *event, const char *folder) {
     if (event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT)
         return;
     SCOPED_FREE char *pattern = memory_printf("%s/cpu_*/cpus", folder);
-    SCOPED(globfree) glob_t found = {0};
-    if (glob(pattern, 0, NULL, &found) != 0 || found.gl_pathc < 2)
+    SCOPED(globfree) glob_t found = {};
+    if (glob(pattern, 0, nullptr, &found) != 0 || found.gl_pathc < 2)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char *path = found.gl_pathv[i];
-        SCOPED_VECTOR U32Vector cpus = {0};
+        SCOPED_VECTOR U32Vector cpus = {};
         error_free(cpus_read(path, &cpus));
         memcpy(strrchr(path, '/'), "/type", sizeof "/cpus");
         uint32_t type = (uint32_t)file_read_number(path, 0);

@@ -12,7 +12,7 @@ typedef struct {
     U32Vector pmu_of_cpu; // empty unless the CPUs are of several kinds
 } SampledEvent;
 
-MUST_USE Error *sampled_event_init(SampledEvent *event, const SamplingOptions *options);
+[[nodiscard]] Error *sampled_event_init(SampledEvent *event, const SamplingOptions *options);
 void sampled_event_deinit(SampledEvent *event);
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"

@@ -12,12 +12,12 @@
 
 // Rings wake us when they fill; these are for those that fill slowly. Each wake-up finds the caches
 // cold, but a walk that goes wrong may teach us something, and JIT code is best read soon.
-#define SETTLED_WAIT (250 * MILLISECOND)
-#define UNSETTLED_WAIT (50 * MILLISECOND)
+constexpr uint64_t SETTLED_WAIT = 250 * MILLISECOND;
+constexpr uint64_t UNSETTLED_WAIT = 50 * MILLISECOND;
 // Side-band records come in bursts, which need not wake us one by one.
-#define SHORTEST_QUIET MILLISECOND
-#define LONGEST_QUIET (4 * MILLISECOND)
-#define RETRY_WAIT (100 * MICROSECOND)
+constexpr uint64_t SHORTEST_QUIET = MILLISECOND;
+constexpr uint64_t LONGEST_QUIET = 4 * MILLISECOND;
+constexpr uint64_t RETRY_WAIT = 100 * MICROSECOND;
 
 typedef struct {
     Source source;
@@ -40,7 +40,7 @@ typedef struct {
 static const UnwindResult *deliver_through_wall(void *context, const Event *event) {
     Wall *wall = context;
     if (!wall_admit(wall, event))
-        return NULL;
+        return nullptr;
     return sink_deliver(wall->sink, event);
 }
 
@@ -145,17 +145,17 @@ static Error *start_sampling(Sampler *sampler) {
     if (sampler->source.recording.wall)
         wall_start(&sampler->wall, clock_now());
     sampler->next_drain = 0;
-    return NULL;
+    return nullptr;
 }
 
 static Error *begin(Sampler *sampler, const EventSink *sink) {
     sampler->wall.sink = sink;
     sampler->sink = sampler->source.recording.wall ? &sampler->through_wall : sink;
     if (sampler->begun)
-        return NULL;
+        return nullptr;
     sampler->begun = true;
     TRY(census_take(&sampler->census, sampler->time, sampler->sink));
-    return sampler->paused || sampler->streams.sampling ? NULL : start_sampling(sampler);
+    return sampler->paused || sampler->streams.sampling ? nullptr : start_sampling(sampler);
 }
 
 static void clear_poll_set(int set) {
@@ -174,7 +174,7 @@ static Error *wait_for_records(Sampler *sampler, int wake_fd, uint64_t deadline)
                            {sampler->census.exits, POLLIN},
                            {wake_fd, POLLIN}};
     struct timespec timeout = timespec_of(deadline > now ? deadline - now : 0);
-    if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) < 0 && errno != EINTR)
+    if (ppoll(fds, COUNT_OF(fds), &timeout, nullptr) < 0 && errno != EINTR)
         return error_system(errno, "cannot wait for samples");
     if (fds[0].revents)
         sampler->quiet_until = clock_now() + sampler->quiet_time;
@@ -182,13 +182,13 @@ static Error *wait_for_records(Sampler *sampler, int wake_fd, uint64_t deadline)
         clear_poll_set(fds[1].fd);
     if (fds[2].revents)
         sampler->source.ended = census_all_gone(&sampler->census);
-    return NULL;
+    return nullptr;
 }
 
 static Error *do_chores(Sampler *sampler) {
     uint64_t now = clock_now();
     if (now < sampler->next_chores)
-        return NULL;
+        return nullptr;
     sampler->next_chores = now + SECOND;
     map_clear(&sampler->chosen_events);
     wall_charge_all(&sampler->wall, sampler->time);
@@ -197,7 +197,7 @@ static Error *do_chores(Sampler *sampler) {
     if (missed && !sampler->missed_a_cpu)
         sink_note(sampler->sink, "a CPU came online during the recording, and was not sampled");
     sampler->missed_a_cpu |= missed;
-    return NULL;
+    return nullptr;
 }
 
 static Error *sampler_poll(Source *source, const EventSink *sink, int wake_fd, uint64_t deadline) {
@@ -212,14 +212,14 @@ static Error *sampler_set_paused(Source *source, const EventSink *sink, bool pau
     Sampler *sampler = CONTAINER_OF(source, Sampler, source);
     TRY(begin(sampler, sink));
     if (paused == sampler->paused || sampler->stopped)
-        return NULL;
+        return nullptr;
     sampler->paused = paused;
     if (!paused)
         return start_sampling(sampler);
     TRY(streams_set_sampling(&sampler->streams, false));
     drain(sampler);
     wall_stop(&sampler->wall, sampler->time);
-    return NULL;
+    return nullptr;
 }
 
 static Error *sampler_stop(Source *source, const EventSink *sink) {
@@ -231,7 +231,7 @@ static Error *sampler_stop(Source *source, const EventSink *sink) {
     TRY(streams_close(&sampler->streams, &lost));
     drain(sampler);
     tell_lost(sampler, EVENT_LOST_SAMPLES, &sampler->lost_in_rings, lost);
-    return NULL;
+    return nullptr;
 }
 
 static void sampler_destroy(Source *source) {
@@ -283,5 +283,5 @@ Error *sampler_open(const SamplingOptions *options, SampleProgram *program, Sour
                            .counting = options->wall && sampler->streams.sampling};
     sampler->through_wall = (EventSink){deliver_through_wall, &sampler->wall};
     *source = TAKE(made);
-    return NULL;
+    return nullptr;
 }

@@ -18,7 +18,7 @@ struct SampleProgram {
     void (*destroy)(SampleProgram *program);
 };
 
-// Takes over `program`, which may be NULL. A target that runs already is sampled from the first
+// Takes over `program`, which may be null. A target that runs already is sampled from the first
 // poll on, once its processes are described: no ring would last as long as that can take.
-MUST_USE Error *sampler_open(const SamplingOptions *options, SampleProgram *program,
-                             Source **source);
+[[nodiscard]] Error *sampler_open(const SamplingOptions *options, SampleProgram *program,
+                                  Source **source);

@@ -30,13 +30,13 @@ static Error *run_on(Shelf *shelf, ShelfJob *job, void *context) {
 }
 
 static size_t descriptor_limit(void) {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
 }
 
 // A copy of a pipe or a socket here would keep that open behind its owner's back.
-static Error *take_own_table(UNUSED Shelf *shelf, void *context) {
+static Error *take_own_table([[maybe_unused]] Shelf *shelf, void *context) {
     const U32Vector *shared = context;
     for (uint32_t from = 0;;) {
         uint32_t kept = UINT32_MAX;
@@ -45,7 +45,7 @@ static Error *take_own_table(UNUSED Shelf *shelf, void *context) {
         if (kept > from && syscall(SYS_close_range, from, kept - 1, CLOSE_RANGE_UNSHARE) != 0)
             return error_cure(error_system(errno, "cannot hold so many events"), MORE_DESCRIPTORS);
         if (kept == UINT32_MAX)
-            return NULL;
+            return nullptr;
         from = kept + 1;
     }
 }
@@ -77,17 +77,17 @@ Error *shelves_fill(Shelves *shelves, size_t count, const U32Vector *shared, She
 Error *shelves_for_each(Shelves *shelves, ShelfJob *job, void *context) {
     VECTOR_FOR_EACH(shelf, shelves)
         TRY(run_on(shelf, job, context));
-    return NULL;
+    return nullptr;
 }
 
-static Error *close_events(Shelf *shelf, UNUSED void *context) {
+static Error *close_events(Shelf *shelf, [[maybe_unused]] void *context) {
     VECTOR_FOR_EACH(event, &shelf->events)
         close(event->fd);
-    return NULL;
+    return nullptr;
 }
 
 void shelves_deinit(Shelves *shelves) {
-    error_free(shelves_for_each(shelves, close_events, NULL));
+    error_free(shelves_for_each(shelves, close_events, nullptr));
     VECTOR_FOR_EACH(shelf, shelves) {
         worker_destroy(shelf->keeper);
         VECTOR_FREE(&shelf->events);

@@ -14,7 +14,7 @@ typedef struct {
 } ShelvedEvent;
 
 typedef struct {
-    Worker *keeper; // NULL for the first
+    Worker *keeper; // null for the first
     size_t room;
     VECTOR(ShelvedEvent) events;
 } Shelf;
@@ -29,8 +29,8 @@ typedef Error *ShelfJob(Shelf *shelf, void *context);
 void shelves_deinit(Shelves *shelves);
 // Runs `job` on a shelf with room for `count` more events. Of our other descriptors, it may use
 // those in `shared`, which must be the same each time.
-MUST_USE Error *shelves_fill(Shelves *shelves, size_t count, const U32Vector *shared, ShelfJob *job,
-                             void *context);
-MUST_USE Error *shelves_for_each(Shelves *shelves, ShelfJob *job, void *context);
+[[nodiscard]] Error *shelves_fill(Shelves *shelves, size_t count, const U32Vector *shared,
+                                  ShelfJob *job, void *context);
+[[nodiscard]] Error *shelves_for_each(Shelves *shelves, ShelfJob *job, void *context);
 // Runs `job` on our own table, however full that is.
-MUST_USE Error *shelves_use_first(Shelves *shelves, ShelfJob *job, void *context);
+[[nodiscard]] Error *shelves_use_first(Shelves *shelves, ShelfJob *job, void *context);

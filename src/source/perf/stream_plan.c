@@ -4,12 +4,13 @@
 
 #include "source/perf/registers.h"
 
-#define IDENTITY (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-#define RECORD_LIMIT (64 * KIB)
-#define STACK_WINDOW (RECORD_LIMIT - 8)
-#define SMALL_RECORD_RING (512 * KIB)
-#define LARGEST_RING (32 * MIB)
-#define ALL_RINGS_LIMIT (512 * MIB)
+constexpr uint64_t IDENTITY =
+    PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+constexpr size_t RECORD_LIMIT = 64 * KIB;
+constexpr size_t STACK_WINDOW = RECORD_LIMIT - 8;
+constexpr size_t SMALL_RECORD_RING = 512 * KIB;
+constexpr size_t LARGEST_RING = 32 * MIB;
+constexpr size_t ALL_RINGS_LIMIT = 512 * MIB;
 
 // A ring of stacks rides out an eighth of a second in which we do not run.
 enum { RING_FILLS_PER_SECOND = 8, STACK_RING_ADVANTAGE = 8 };
@@ -113,7 +114,7 @@ void streams_plan(Streams *streams, const SamplingOptions *options, int program)
 }
 
 bool streams_shrink_a_ring(Streams *streams) {
-    Stream *fattest = NULL;
+    Stream *fattest = nullptr;
     size_t most = 0;
     for (StreamKind kind = 0; kind < STREAM_COUNT; kind++) {
         Stream *stream = &streams->of[kind];

@@ -13,7 +13,7 @@
 
 // A pass finds the threads that began during the one before, from threads not yet covered.
 enum { ATTACH_PASSES = 4, ALL_TASKS = -1 };
-#define ROOMY_RING (8 * MIB)
+constexpr size_t ROOMY_RING = 8 * MIB;
 
 static Error *watch_ring(Streams *streams, int fd, Ring ring, StreamKind kind) {
     ring.tag = kind;
@@ -21,7 +21,7 @@ static Error *watch_ring(Streams *streams, int fd, Ring ring, StreamKind kind) {
     int set = kind == STREAM_SIDE_BAND ? streams->side_band_poll : streams->flood_poll;
     if (epoll_ctl(set, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET}) != 0)
         return error_system(errno, "cannot watch a ring");
-    return NULL;
+    return nullptr;
 }
 
 Error *streams_add_ring(Streams *streams, int fd, size_t size, size_t largest_record) {
@@ -53,7 +53,7 @@ static Error *add_cpu(Streams *streams, uint32_t number) {
         TRY(ring_map_perf(fd, stream->ring_size, &stream->layout, &ring));
         TRY(watch_ring(streams, fd, ring, kind));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void drop_rings(Streams *streams) {
@@ -69,7 +69,7 @@ static void drop_rings(Streams *streams) {
 static Error *add_online_cpus(Streams *streams) {
     VECTOR_FOR_EACH(number, &streams->online)
         TRY(add_cpu(streams, *number));
-    return NULL;
+    return nullptr;
 }
 
 // The budget is shared with this user's other profilers, so only trying tells what is left.
@@ -87,7 +87,7 @@ static Error *make_rings(Streams *streams) {
 
 static Error *explain_refusal(const Streams *streams, int code, pid_t task) {
     if (code == ESRCH || (code == ENODEV && task == ALL_TASKS && streams->event.is_clock))
-        return NULL; // the thread has ended, or the CPU gone offline
+        return nullptr; // the thread has ended, or the CPU gone offline
     if ((code == EACCES || code == EPERM) && task != ALL_TASKS)
         return error_cure(error_system(code, "cannot sample thread %d", task),
                           "run as its owner, or give spoor CAP_PERFMON and CAP_SYS_PTRACE");
@@ -110,7 +110,7 @@ static Error *open_event(Streams *streams, Shelf *shelf, StreamKind kind, const 
     const Stream *stream = &streams->of[kind];
     struct perf_event_attr attr = stream->attr;
     if (!sampled_event_aim(&streams->event, cpu->number, &attr))
-        return NULL;
+        return nullptr;
     bool in_cgroup = streams->cgroup_fd >= 0;
     bool flows = !attr.enable_on_exec && (kind == STREAM_SIDE_BAND || streams->sampling);
     attr.disabled = !flows || stream->program >= 0;
@@ -126,7 +126,7 @@ static Error *open_event(Streams *streams, Shelf *shelf, StreamKind kind, const 
     if (stream->program >= 0 && (ioctl(fd, PERF_EVENT_IOC_SET_BPF, stream->program) != 0 ||
                                  (flows && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)))
         return error_system(errno, "cannot attach the BPF program to %s", streams->event.name);
-    return NULL;
+    return nullptr;
 }
 
 static Error *open_on_cpu(Streams *streams, Shelf *shelf, const StreamCpu *cpu, pid_t task) {
@@ -134,7 +134,7 @@ static Error *open_on_cpu(Streams *streams, Shelf *shelf, const StreamCpu *cpu, 
         if (streams->of[kind].used && streams->of[kind].per_task == (task != ALL_TASKS))
             TRY(open_event(streams, shelf, kind, cpu, task));
     }
-    return NULL;
+    return nullptr;
 }
 
 typedef struct {
@@ -171,11 +171,11 @@ static Error *open_tasks(Shelf *shelf, void *context) {
         VECTOR_FOR_EACH(cpu, &opening->streams->cpus)
             TRY(open_on_cpu(opening->streams, shelf, cpu, opening->tasks.items[opening->done]));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void list_new_threads(const PidVector *pids, Map *seen, PidVector *tasks) {
-    SCOPED_VECTOR PidVector tids = {0};
+    SCOPED_VECTOR PidVector tids = {};
     VECTOR_FOR_EACH(pid, pids) {
         error_free(procfs_list_threads(*pid, &tids));
         VECTOR_FOR_EACH(tid, &tids) {
@@ -191,7 +191,7 @@ static void task_opening_deinit(TaskOpening *opening) {
 
 static Error *attach_to_tasks(Streams *streams, const PidVector *pids) {
     SCOPED(task_opening_deinit) TaskOpening opening = {streams};
-    SCOPED_VECTOR U32Vector shared = {0};
+    SCOPED_VECTOR U32Vector shared = {};
     VECTOR_FOR_EACH(cpu, &streams->cpus) {
         for (StreamKind kind = 0; kind < STREAM_COUNT; kind++) {
             if (streams->of[kind].per_task)
@@ -199,7 +199,7 @@ static Error *attach_to_tasks(Streams *streams, const PidVector *pids) {
         }
     }
     opening.events_per_task = shared.count;
-    SCOPED(map_deinit) Map seen = {0};
+    SCOPED(map_deinit) Map seen = {};
     for (int pass = 0; pass < ATTACH_PASSES; pass++) {
         if (streams->target == TARGET_PROCESSES)
             list_new_threads(pids, &seen, &opening.tasks);
@@ -209,7 +209,7 @@ static Error *attach_to_tasks(Streams *streams, const PidVector *pids) {
         while (opening.done < opening.tasks.count)
             TRY(shelves_fill(&streams->shelves, shared.count, &shared, open_tasks, &opening));
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *streams_init(Streams *streams, const SamplingOptions *options, int program) {
@@ -227,7 +227,8 @@ Error *streams_init(Streams *streams, const SamplingOptions *options, int progra
     TRY(make_rings(streams));
     VECTOR_FOR_EACH(cpu, &streams->cpus)
         TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &(CpuOpening){streams, cpu}));
-    return streams->of[STREAM_SIDE_BAND].per_task ? attach_to_tasks(streams, &options->pids) : NULL;
+    return streams->of[STREAM_SIDE_BAND].per_task ? attach_to_tasks(streams, &options->pids)
+                                                  : nullptr;
 }
 
 void streams_deinit(Streams *streams) {
@@ -249,7 +250,7 @@ static Error *switch_events(Shelf *shelf, void *context) {
         if (event->stream != STREAM_SIDE_BAND && ioctl(event->fd, request, 0) != 0)
             return error_system(errno, "cannot switch sampling on or off");
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *streams_set_sampling(Streams *streams, bool sampling) {
@@ -262,7 +263,7 @@ static StreamCpu *find_cpu(const Streams *streams, uint32_t number) {
         if (cpu->number == number)
             return cpu;
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *streams_follow_cpus(Streams *streams, bool *missed) {
@@ -278,7 +279,7 @@ Error *streams_follow_cpus(Streams *streams, bool *missed) {
         sampled_event_find_pmus(&streams->event, PMU_FOLDER);
         TRY(shelves_use_first(&streams->shelves, open_whole_cpu, &(CpuOpening){streams, cpu}));
     }
-    return NULL;
+    return nullptr;
 }
 
 static Error *count_lost(Shelf *shelf, void *context) {
@@ -289,11 +290,11 @@ static Error *count_lost(Shelf *shelf, void *context) {
         if (read(event->fd, &counts, sizeof counts) == sizeof counts)
             *(uint64_t *)context += counts.lost;
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *streams_close(Streams *streams, uint64_t *lost) {
     TRY(shelves_for_each(&streams->shelves, count_lost, lost));
     shelves_deinit(&streams->shelves);
-    return NULL;
+    return nullptr;
 }

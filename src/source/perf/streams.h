@@ -49,13 +49,13 @@ typedef struct {
 
 // Side-band records flow from here on, or from a command's exec. So do a command's samples, unless
 // it starts paused. `program` is a BPF program's descriptor, or -1. Call streams_deinit regardless.
-MUST_USE Error *streams_init(Streams *streams, const SamplingOptions *options, int program);
+[[nodiscard]] Error *streams_init(Streams *streams, const SamplingOptions *options, int program);
 void streams_deinit(Streams *streams);
 
 // Adds a BPF ring to STREAM_SAMPLES.
-MUST_USE Error *streams_add_ring(Streams *streams, int fd, size_t size, size_t largest_record);
-MUST_USE Error *streams_set_sampling(Streams *streams, bool sampling);
+[[nodiscard]] Error *streams_add_ring(Streams *streams, int fd, size_t size, size_t largest_record);
+[[nodiscard]] Error *streams_set_sampling(Streams *streams, bool sampling);
 // Takes in the CPUs that have come online. `*missed` says that one of them cannot be sampled.
-MUST_USE Error *streams_follow_cpus(Streams *streams, bool *missed);
+[[nodiscard]] Error *streams_follow_cpus(Streams *streams, bool *missed);
 // Closes the events, and tells how many records they lost in all, if the kernel counts that.
-MUST_USE Error *streams_close(Streams *streams, uint64_t *lost);
+[[nodiscard]] Error *streams_close(Streams *streams, uint64_t *lost);

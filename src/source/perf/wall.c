@@ -6,10 +6,10 @@
 
 // Time whose stack was missed goes to the thread's next stack in that state, as with any sampler
 // that looks now and then. Beyond this much it is charged to no stack.
-#define CARRY_LIMIT (100 * MILLISECOND)
-#define LOOK_BURST (5 * MILLISECOND)
-#define ALERT_TIME SECOND
-#define SCHEDULE_READ_INTERVAL (10 * MILLISECOND)
+constexpr uint64_t CARRY_LIMIT = 100 * MILLISECOND;
+constexpr uint64_t LOOK_BURST = 5 * MILLISECOND;
+constexpr uint64_t ALERT_TIME = SECOND;
+constexpr uint64_t SCHEDULE_READ_INTERVAL = 10 * MILLISECOND;
 
 enum { REST_PER_LOOK = 4 };
 
@@ -64,7 +64,7 @@ static void charge(Wall *wall, WallThread *thread, ThreadState state, EventKind 
                                       .sample = {weight, state, thread->cpu}});
     if (how == EVENT_SAMPLE) {
         thread->stack = STACK_STALE;
-        thread->stopped_at = (SleepSite){0};
+        thread->stopped_at = (SleepSite){};
     }
 }
 
@@ -160,7 +160,7 @@ void wall_sampled(Wall *wall, const Event *sample) {
     if (!thread)
         return;
     thread->stack = sample->sample.weight ? STACK_OF_RUN : STACK_HERE;
-    thread->stopped_at = (SleepSite){0};
+    thread->stopped_at = (SleepSite){};
     enter(wall, thread, STATE_RUNNING, sample->time);
     if (sample->sample.weight)
         charge(wall, thread, STATE_RUNNABLE, EVENT_REPEAT, sample->time);
@@ -250,7 +250,7 @@ uint64_t wall_look(Wall *wall, uint64_t time) {
         look_at_sleepers(wall, time, start + LOOK_BURST);
         // Sleeps that keep beginning are never done with, but a backlog of long ones is.
         const WallThread *next =
-            wall->unseen.count ? find(wall, (pid_t)wall->unseen.items[0]) : NULL;
+            wall->unseen.count ? find(wall, (pid_t)wall->unseen.items[0]) : nullptr;
         uint64_t end = clock_now();
         if (next && wants_look(next) && next->since + MAX(CARRY_LIMIT, wall->interval) < time)
             return wall->next_look = end;
@@ -272,7 +272,7 @@ void wall_charge_all(Wall *wall, uint64_t time) {
 
 void wall_start(Wall *wall, uint64_t time) {
     wall->counting = true;
-    SCOPED_VECTOR VECTOR(WallThread *) ended = {0};
+    SCOPED_VECTOR VECTOR(WallThread *) ended = {};
     MAP_FOR_EACH(slot, &wall->threads) {
         if (!ask_state(wall, map_slot_pointer(slot), time))
             VECTOR_PUSH(&ended, map_slot_pointer(slot));

@@ -18,13 +18,13 @@ static Error *add_event(Catalog *catalog, Bytes attr, Bytes ids) {
         return error_new("the description of an event is damaged");
     if (catalog->events.count == MAX_EVENTS)
         return error_new("it has more than the limit of %d events", MAX_EVENTS);
-    CatalogEvent event = {0};
+    CatalogEvent event = {};
     memcpy(&event.attr, attr.data, MIN(attr.size, sizeof event.attr));
     event.layout = perf_layout(&event.attr, catalog->recording.arch);
     uint64_t number = VECTOR_PUSH(&catalog->events, event) + 1;
     for (Cursor cursor = cursor_over(ids); cursor_left(&cursor);)
         *map_at(&catalog->event_of_id, cursor_u64(&cursor)) = number;
-    return NULL;
+    return nullptr;
 }
 
 static const char *keep_text(Catalog *catalog, Bytes bytes) {
@@ -122,7 +122,7 @@ Error *catalog_read_file(Catalog *catalog, Bytes file, PerfSection *data, bool *
         Bytes attr = cursor_bytes(&attrs, header.attr_size - sizeof(PerfSection));
         Bytes ids = read_section(file, &attrs);
         id_bytes += ids.size;
-        TRY(add_event(catalog, id_bytes <= file.size ? attr : (Bytes){0}, ids));
+        TRY(add_event(catalog, id_bytes <= file.size ? attr : (Bytes){}, ids));
     }
 
     // perf writes the data's size, and the features, only as it finishes.
@@ -137,7 +137,7 @@ Error *catalog_read_file(Catalog *catalog, Bytes file, PerfSection *data, bool *
         if (cursor_left(&contents))
             read_feature(catalog, feature, &contents);
     }
-    return NULL;
+    return nullptr;
 }
 
 Error *catalog_read_record(Catalog *catalog, Bytes record) {
@@ -162,7 +162,7 @@ Error *catalog_read_record(Catalog *catalog, Bytes record) {
             catalog->events.items[number - 1].name =
                 keep_text(catalog, cursor_bytes(&cursor, cursor_left(&cursor)));
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_software(const CatalogEvent *event, uint64_t config) {
@@ -189,8 +189,8 @@ static const char *plain_name(Catalog *catalog, const CatalogEvent *event) {
 }
 
 Error *catalog_choose(Catalog *catalog, const char *name) {
-    SCOPED_VECTOR Buffer known = {0};
-    const CatalogEvent *first = NULL;
+    SCOPED_VECTOR Buffer known = {};
+    const CatalogEvent *first = nullptr;
     VECTOR_FOR_EACH(event, &catalog->events) {
         if (!event->name || !*event->name)
             event->name = is_clock(event) ? "cpu-clock"
@@ -226,5 +226,5 @@ Error *catalog_choose(Catalog *catalog, const char *name) {
         if (event->chosen && recording->interval)
             event->layout.weight = recording->interval;
     }
-    return NULL;
+    return nullptr;
 }

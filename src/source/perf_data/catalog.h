@@ -24,12 +24,13 @@ typedef struct {
 void catalog_deinit(Catalog *catalog);
 
 // Reads all that a whole file has outside its records, and says where those are.
-MUST_USE Error *catalog_read_file(Catalog *catalog, Bytes file, PerfSection *data, bool *is_whole);
+[[nodiscard]] Error *catalog_read_file(Catalog *catalog, Bytes file, PerfSection *data,
+                                       bool *is_whole);
 // Learns from one of the records that perf adds.
-MUST_USE Error *catalog_read_record(Catalog *catalog, Bytes record);
+[[nodiscard]] Error *catalog_read_record(Catalog *catalog, Bytes record);
 
 // Picks the events that `name` means, or the first that samples, and describes them.
-MUST_USE Error *catalog_choose(Catalog *catalog, const char *name);
+[[nodiscard]] Error *catalog_choose(Catalog *catalog, const char *name);
 const BuildId *catalog_build_id(Catalog *catalog, const char *path);
 void catalog_add_build_id(Catalog *catalog, const char *path, BuildId id);
 

@@ -16,11 +16,11 @@
 enum { RECORDS_PER_POLL = 256, PIPE_HEADER_SIZE = 16, MAX_STREAMS = 4096 };
 
 // Where perf marks no rounds, records wait for their turn until this many are waiting.
-#define MOST_WAITING ((size_t)1 << 20)
-#define MOST_HELD (512 * MIB)
+constexpr size_t MOST_WAITING = 1 << 20;
+constexpr size_t MOST_HELD = 512 * MIB;
 // A mapped file's pages are given back after this much was read or delivered.
-#define MOST_TOUCHED (32 * MIB)
-#define PIPED_FILE_LIMIT (16384 * MIB)
+constexpr size_t MOST_TOUCHED = 32 * MIB;
+constexpr size_t PIPED_FILE_LIMIT = 16384 * MIB;
 
 typedef struct {
     Input own_input;
@@ -49,7 +49,7 @@ bool perf_data_recognize(Bytes start) {
 
 // A waiting record's tag is its block, or else the number of its mapped stream, made odd.
 static RecordBlock *block_of(const OrderItem *item) {
-    return item->tag & 1 ? NULL : (RecordBlock *)(uintptr_t)item->tag;
+    return item->tag & 1 ? nullptr : (RecordBlock *)(uintptr_t)item->tag;
 }
 
 static void destroy(Source *source) {
@@ -79,7 +79,7 @@ static void use_this_machine(PerfData *file) {
     if (!recording->kernel_release || strcmp(recording->kernel_release, system.release) != 0 ||
         catalog_build_id(&file->catalog, VDSO_PATH))
         return;
-    SCOPED(object_release_scoped) Object *vdso = NULL;
+    SCOPED(object_release_scoped) Object *vdso = nullptr;
     error_free(object_of_own_vdso(&vdso));
     if (vdso)
         catalog_add_build_id(&file->catalog, VDSO_PATH, vdso->build_id);
@@ -105,10 +105,10 @@ static Error *choose_event(PerfData *file) {
     source->recording.source = "perf.data";
     source->kernel.release = source->recording.kernel_release;
     const BuildId *kernel = catalog_build_id(&file->catalog, PERF_DATA_KERNEL_NAME);
-    source->kernel.build_id = kernel ? *kernel : (BuildId){0};
+    source->kernel.build_id = kernel ? *kernel : (BuildId){};
     use_this_machine(file);
     source->clock_origin = find_clock_origin(source);
-    return NULL;
+    return nullptr;
 }
 
 // The kernel's image is "[kernel.kallsyms]SYMBOL", with that symbol's address as its offset.
@@ -181,7 +181,7 @@ static Error *take_tool_record(PerfData *file, Bytes record, const EventSink *si
     while (!file->catalog.is_folder && deliver_next(file, file->round_time, sink))
         continue;
     file->round_time = file->latest_time;
-    return NULL;
+    return nullptr;
 }
 
 static Error *take_record(PerfData *file, Stream *stream, StoredRecord record,
@@ -189,10 +189,10 @@ static Error *take_record(PerfData *file, Stream *stream, StoredRecord record,
     uint32_t type = header_at(record.bytes.data).type;
     touch(file, record.bytes.size);
     Error *error = type >= PERF_TOOL_ATTR ? take_tool_record(file, record.bytes, sink)
-                   : file->has_chosen     ? NULL
+                   : file->has_chosen     ? nullptr
                                           : choose_event(file);
     const CatalogEvent *origin =
-        error || type >= PERF_TOOL_ATTR ? NULL : catalog_event_of(&file->catalog, record.bytes);
+        error || type >= PERF_TOOL_ATTR ? nullptr : catalog_event_of(&file->catalog, record.bytes);
     if (!origin || (type == PERF_RECORD_SAMPLE && !origin->chosen)) {
         record_block_release(record.block);
         return error;
@@ -207,7 +207,7 @@ static Error *take_record(PerfData *file, Stream *stream, StoredRecord record,
             stream->reader.held > MAX(MOST_HELD / file->streams.count, 8 * MIB)) &&
            deliver_next(file, UINT64_MAX, sink))
         continue;
-    return NULL;
+    return nullptr;
 }
 
 static void end_stream(PerfData *file, const Stream *stream, const EventSink *sink) {
@@ -222,7 +222,7 @@ static void end_stream(PerfData *file, const Stream *stream, const EventSink *si
 
 // The stream that lags most, so that the records of a folder wait as briefly as they can.
 static Stream *next_stream(PerfData *file) {
-    Stream *next = NULL;
+    Stream *next = nullptr;
     uint64_t done = 0;
     VECTOR_FOR_EACH(stream, &file->streams) {
         done += stream->reader.input->offset;
@@ -234,8 +234,8 @@ static Stream *next_stream(PerfData *file) {
     return next;
 }
 
-static Error *poll_file(Source *source, const EventSink *sink, UNUSED int wake_fd,
-                        UNUSED uint64_t deadline) {
+static Error *poll_file(Source *source, const EventSink *sink, [[maybe_unused]] int wake_fd,
+                        [[maybe_unused]] uint64_t deadline) {
     PerfData *file = CONTAINER_OF(source, PerfData, source);
     Stream *stream = next_stream(file);
     for (int count = 0; stream && count < RECORDS_PER_POLL; count++) {
@@ -250,7 +250,7 @@ static Error *poll_file(Source *source, const EventSink *sink, UNUSED int wake_f
         TRY(choose_event(file));
     for (int count = 0; !stream && !source->ended && count < 4 * RECORDS_PER_POLL; count++)
         source->ended = !deliver_next(file, UINT64_MAX, sink);
-    return NULL;
+    return nullptr;
 }
 
 static Error *open_folder(PerfData *file) {
@@ -266,7 +266,7 @@ static Error *open_folder(PerfData *file) {
         stream->reader.input = &stream->own_input;
         file->total_size += stream->own_input.mapped.size;
     }
-    return NULL;
+    return nullptr;
 }
 
 static Error *read_header(PerfData *file, Input *input) {
@@ -293,7 +293,7 @@ static Error *read_header(PerfData *file, Input *input) {
     if (file->catalog.is_folder)
         TRY(open_folder(file));
     file->streams.items[0].reader = (RecordReader){input, data.offset + data.size};
-    return NULL;
+    return nullptr;
 }
 
 Error *perf_data_open(Input *input, const char *event, Source **result) {
@@ -306,5 +306,5 @@ Error *perf_data_open(Input *input, const char *event, Source **result) {
     VECTOR_EXTEND_TO(&file->streams, 1);
     TRY(error_context(read_header(file, input), "%s", input->name));
     *result = TAKE(source);
-    return NULL;
+    return nullptr;
 }

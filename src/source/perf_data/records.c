@@ -5,9 +5,9 @@
 #include "base/cursor.h"
 #include "format/perf_data.h"
 
-#define HEADER_SIZE sizeof(struct perf_event_header)
-#define BLOCK_SIZE MIB
-#define LARGEST_RECORD ((size_t)UINT16_MAX)
+constexpr size_t HEADER_SIZE = sizeof(struct perf_event_header);
+constexpr size_t BLOCK_SIZE = MIB;
+constexpr size_t LARGEST_RECORD = UINT16_MAX;
 
 enum { PREFETCHED_RECORDS = 4 };
 
@@ -116,7 +116,7 @@ static uint64_t size_of_attachment(Bytes record, uint32_t type) {
 
 static Bytes peek_record(RecordReader *reader) {
     Input *input = reader->input;
-    Bytes bytes = input->offset < reader->end ? input_peek(input, HEADER_SIZE) : (Bytes){0};
+    Bytes bytes = input->offset < reader->end ? input_peek(input, HEADER_SIZE) : (Bytes){};
     size_t size = header_of(bytes).size;
     if (bytes.size == HEADER_SIZE && size >= HEADER_SIZE)
         bytes = input_peek(input, size);
@@ -151,7 +151,7 @@ bool record_reader_next(RecordReader *reader, StoredRecord *record) {
         if (input->mapped.data) {
             // Samples with stacks are large and alike, and each header is a cache miss.
             prefetch(bytes.data + PREFETCHED_RECORDS * bytes.size);
-            *record = (StoredRecord){bytes, NULL};
+            *record = (StoredRecord){bytes, nullptr};
         } else {
             RecordBlock *block = with_room(reader, &reader->copies);
             memcpy(block->data + block->filled, bytes.data, bytes.size);

@@ -8,7 +8,7 @@ typedef struct RecordBlock RecordBlock;
 
 typedef struct {
     Bytes bytes;
-    RecordBlock *block; // NULL where it lies in the mapped file
+    RecordBlock *block; // null where it lies in the mapped file
 } StoredRecord;
 
 typedef struct {
@@ -30,5 +30,5 @@ typedef struct {
 void record_reader_deinit(RecordReader *reader);
 // False at the end, and `state` says why.
 bool record_reader_next(RecordReader *reader, StoredRecord *record);
-// Takes NULL too.
+// Takes null too.
 void record_block_release(RecordBlock *block);

@@ -12,7 +12,7 @@ enum { SETTLED = 8, FILES_REMEMBERED = 16 };
 // Readings are this many times their own cost apart: routinely, and when a walk has lost its way.
 enum { ROUTINE_SPACING = 400, SUSPECT_SPACING = 10 };
 // Of a few hundred mappings.
-#define CHEAP_READING (250 * MICROSECOND)
+constexpr uint64_t CHEAP_READING = 250 * MICROSECOND;
 
 void code_maps_deinit(CodeMaps *maps) {
     proc_maps_deinit(&maps->known);
@@ -42,7 +42,7 @@ static void read_fresh(CodeMaps *maps) {
 static const ProcMapping *find(const ProcMaps *maps, uint64_t address) {
     size_t count = COUNT_AT_MOST(maps->mappings.items, maps->mappings.count, start, address);
     return count && address < maps->mappings.items[count - 1].end ? &maps->mappings.items[count - 1]
-                                                                  : NULL;
+                                                                  : nullptr;
 }
 
 // Makes the fresh maps the known ones. True if they show code that the tracker did not have.
@@ -90,7 +90,7 @@ static bool is_still_mapped(pid_t tid, const ProcMapping *mapping) {
 }
 
 static bool passes_through_known_code(const CodeMaps *maps, pid_t tid, const UnwindResult *walk) {
-    const ProcMapping *checked[FILES_REMEMBERED] = {0};
+    const ProcMapping *checked[FILES_REMEMBERED] = {};
     size_t count = 0;
     for (size_t i = 0; i < walk->count; i++) {
         uint64_t address = walk->frames[i].address;

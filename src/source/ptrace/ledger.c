@@ -40,7 +40,7 @@ int64_t ledger_close(const Ledger *ledger, const Schedule *now) {
 
 static Weights take(Ledger *ledger, uint64_t time, uint64_t queued, ThreadState rest,
                     uint64_t interval) {
-    Weights weights = {0};
+    Weights weights = {};
     uint64_t span = since(ledger->counted_until, time);
     ledger->counted_until += span;
     weights.of[rest] = span - queued;

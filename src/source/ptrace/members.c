@@ -26,10 +26,10 @@ static void follow_moves(Tracer *tracer, const Map *present) {
 
 Error *members_update(Members *members, Tracer *tracer, PidVector *joined) {
     cgroup_list_processes(members->folder, &members->listed);
-    SCOPED(map_deinit) Map present = {0};
+    SCOPED(map_deinit) Map present = {};
     SCOPED(map_deinit) Map refused_before = members->refused;
-    members->refused = (Map){0};
-    SCOPED(error_free_scoped) Error *first = NULL;
+    members->refused = (Map){};
+    SCOPED(error_free_scoped) Error *first = nullptr;
     VECTOR_FOR_EACH(pid, &members->listed) {
         uint64_t key = (uint64_t)*pid;
         if (*pid <= 0 || *pid == getpid())

@@ -12,4 +12,4 @@ typedef struct {
 void members_deinit(Members *members);
 // Seizes those that have joined and adds them to `joined`, and ceases to sample those that have
 // left. Gives the first refusal among the newcomers, all of whom are tried.
-MUST_USE Error *members_update(Members *members, Tracer *tracer, PidVector *joined);
+[[nodiscard]] Error *members_update(Members *members, Tracer *tracer, PidVector *joined);

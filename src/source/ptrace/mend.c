@@ -6,19 +6,19 @@
 #include "base/clock.h"
 #include "process/procfs.h"
 
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
 #define IGNORED_BY_DEFAULT                                                                         \
     (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
 static uint64_t set_in(const char *status, const char *label) {
     const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+    return line ? strtoull(line + strlen(label), nullptr, 16) : 0;
 }
 
 static bool has_effect(pid_t tid, int signal) {
     if (!signal)
         return false;
-    SCOPED_VECTOR Buffer text = {0};
+    SCOPED_VECTOR Buffer text = {};
     error_free(procfs_read(tid, "status", &text));
     const char *status = buffer_as_string(&text);
     uint64_t ignored =

@@ -36,7 +36,7 @@ bool probe_schedule(const Probe *probe, Schedule *schedule) {
     schedule->turns = strtoull(at, &at, 10);
     if (schedule->turns)
         return true;
-    ProcStat stat = {0};
+    ProcStat stat = {};
     bool alive = probe_stat(probe, &stat);
     schedule->cpu_time = stat.cpu_time;
     return alive;

@@ -17,16 +17,16 @@
 #include "source/snapshot.h"
 
 // Time limits of mended calls still need watching during a pause.
-#define PAUSED_INTERVAL (10 * MILLISECOND)
+constexpr uint64_t PAUSED_INTERVAL = 10 * MILLISECOND;
 // A thread that was being born as we seized its parent is found by a second search.
-#define SECOND_SEARCH (50 * MILLISECOND)
+constexpr uint64_t SECOND_SEARCH = 50 * MILLISECOND;
 // Nothing announces that a process has moved between cgroups.
-#define CGROUP_INTERVAL (10 * MILLISECOND)
+constexpr uint64_t CGROUP_INTERVAL = 10 * MILLISECOND;
 // For stops that are on their way at the end.
-#define PARTING_LIMIT (2 * SECOND)
+constexpr uint64_t PARTING_LIMIT = 2 * SECOND;
 
 // For a program that tidies up its terminal before it stops.
-#define SUSPEND_LIMIT (200 * MILLISECOND)
+constexpr uint64_t SUSPEND_LIMIT = 200 * MILLISECOND;
 
 enum { MOST_PROBE_DESCRIPTORS = 8192, CGROUP_REST_PER_COST = 50 };
 
@@ -62,7 +62,7 @@ static void ask_for_prompt_wakeups(void) {
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } attributes = {0};
+    } attributes = {};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0) {
         attributes.runtime = 100 * MICROSECOND;
         syscall(SYS_sched_setattr, 0, &attributes, 0);
@@ -81,12 +81,12 @@ static Error *attach(void *context) {
     ask_for_prompt_wakeups();
     if (source->members.folder) {
         SCOPED(error_free_scoped) Error *refusal = attach_to_members(source);
-        return source->pids.count ? NULL : TAKE(refusal);
+        return source->pids.count ? nullptr : TAKE(refusal);
     }
     VECTOR_FOR_EACH(pid, &source->pids) {
         TRY(tracer_attach(&source->tracer, *pid));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void introduce_targets(PtraceSource *source) {
@@ -142,7 +142,7 @@ static bool wait_until(PtraceSource *source, uint64_t time) {
                              {source->suspending ? -1 : source->suspend_fd, POLLIN}};
     uint64_t now = clock_now();
     struct timespec timeout = timespec_of(MAX(time, now) - now);
-    if (ppoll(waits, COUNT_OF(waits), &timeout, NULL) <= 0)
+    if (ppoll(waits, COUNT_OF(waits), &timeout, nullptr) <= 0)
         return false;
     source->suspending |= waits[2].revents != 0;
     return waits[1].revents || source->suspending;
@@ -178,7 +178,7 @@ static Error *sample(void *context) {
     }
     if (source->suspending)
         prepare_to_suspend(source);
-    return NULL;
+    return nullptr;
 }
 
 static sigset_t only(int signal) {
@@ -196,7 +196,7 @@ static Error *poll_source(Source *base, const EventSink *sink, int wake_fd, uint
     sigset_t before;
     pthread_sigmask(SIG_BLOCK, &suspend, &before);
     Error *error = run(source, sink, sample);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return error;
 }
 
@@ -210,12 +210,12 @@ static Error *toggle_pause(void *context) {
     }
     tracer->options.paused = !tracer->options.paused;
     source->round_time = 0;
-    return NULL;
+    return nullptr;
 }
 
 static Error *set_paused(Source *base, const EventSink *sink, bool paused) {
     PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
-    return paused == source->tracer.options.paused ? NULL : run(source, sink, toggle_pause);
+    return paused == source->tracer.options.paused ? nullptr : run(source, sink, toggle_pause);
 }
 
 // An interrupt that we left pending could still fail a call, though not one that is deaf to it.
@@ -247,7 +247,7 @@ static Error *part(void *context) {
         if (waiting)
             wait_until(source, clock_now() + MILLISECOND);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void let_go(PtraceSource *source) {
@@ -260,7 +260,7 @@ static void let_go(PtraceSource *source) {
 
 static Error *stop(Source *base, const EventSink *sink) {
     PtraceSource *source = CONTAINER_OF(base, PtraceSource, source);
-    Error *error = source->worker ? run(source, sink, part) : NULL;
+    Error *error = source->worker ? run(source, sink, part) : nullptr;
     let_go(source);
     return error;
 }
@@ -284,7 +284,7 @@ static Error *check(const SamplingOptions *options) {
     if (options->event && strcmp(options->event, "cpu-clock") != 0 &&
         strcmp(options->event, "task-clock") != 0)
         return error_new("ptrace cannot count %s, only time; leave out -e", options->event);
-    return NULL;
+    return nullptr;
 }
 
 Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
@@ -301,7 +301,7 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
     if (options->target == TARGET_CGROUP)
         source->members.folder = memory_copy_string(options->cgroup);
 
-    struct rlimit files = {0};
+    struct rlimit files = {};
     getrlimit(RLIMIT_NOFILE, &files);
     Tracer *tracer = &source->tracer;
     tracer->options = *options;
@@ -318,7 +318,7 @@ Error *ptrace_source_open(const SamplingOptions *options, Source **opened) {
     if (tracer->stops_fd < 0 || source->suspend_fd < 0)
         return error_system(errno, "cannot watch for stops");
     TRY(worker_create("spoor-tracer", &source->worker));
-    TRY(run(source, NULL, attach));
+    TRY(run(source, nullptr, attach));
     *opened = TAKE(base);
-    return NULL;
+    return nullptr;
 }

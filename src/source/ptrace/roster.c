@@ -7,11 +7,11 @@
 #include "source/ptrace/tracer.h"
 
 // A thread turns dormant after so long off the CPU, or sooner if it has never come back to it.
-#define PATIENCE (200 * MILLISECOND)
-#define FIRST_PATIENCE_INTERVALS 8
+constexpr uint64_t PATIENCE = 200 * MILLISECOND;
+constexpr uint64_t FIRST_PATIENCE_INTERVALS = 8;
 // The kernel's search for a stop takes about a tenth of this for each thread. The rest doubles with
 // each search that finds none.
-#define SEARCH_REST_PER_THREAD MICROSECOND
+constexpr uint64_t SEARCH_REST_PER_THREAD = MICROSECOND;
 
 enum {
     DORMANT_SHARE = 25, // more looks than the least may take one part in this many of the time
@@ -131,7 +131,8 @@ static void look_at_dormant(Tracer *tracer) {
     for (size_t looks = 0; looks < count && tracer->alert < tracer->threads.count; looks++) {
         if (looks >= LEAST_DORMANT_LOOKS && clock_now() >= until)
             return;
-        if (++tracer->turn >= tracer->threads.count || tracer->turn < tracer->alert)
+        tracer->turn++;
+        if (tracer->turn >= tracer->threads.count || tracer->turn < tracer->alert)
             tracer->turn = tracer->alert;
         Tracee *thread = tracer->threads.items[tracer->turn];
         if (tracer_samples(tracer, thread))

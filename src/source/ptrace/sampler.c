@@ -6,9 +6,9 @@
 #include "source/ptrace/tracer.h"
 
 // How much wall-clock time a thread that does not move gathers in one sample.
-#define BATCH (50 * MILLISECOND)
+constexpr uint64_t BATCH = 50 * MILLISECOND;
 // A thread on another CPU stops sooner than we could sleep and wake.
-#define SPIN_LIMIT (40 * MICROSECOND)
+constexpr uint64_t SPIN_LIMIT = 40 * MICROSECOND;
 
 enum {
     REST_PER_BYTE = 4, // nanoseconds; it keeps the copying to a few percent of the thread's time
@@ -63,7 +63,7 @@ static const UnwindResult *deliver_stack(Tracer *tracer, Tracee *thread, StackEx
 }
 
 static void interrupt(Tracer *tracer, Tracee *thread) {
-    if (thread->watch.on && stop_peek(thread->tid, &(Stop){0}))
+    if (thread->watch.on && stop_peek(thread->tid, &(Stop){}))
         return; // it may be about to enter a fragile call
     thread->interrupted = stop_request(PTRACE_INTERRUPT, thread->tid, 0);
     if (!thread->interrupted || thread->cpu == sched_getcpu())
@@ -124,7 +124,7 @@ void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *sto
     }
     if (resumed)
         resume(tracer, thread, stop, stopped);
-    const UnwindResult *walk = wanted ? deliver_stack(tracer, thread, &thread->extent) : NULL;
+    const UnwindResult *walk = wanted ? deliver_stack(tracer, thread, &thread->extent) : nullptr;
     if (!resumed)
         resume(tracer, thread, stop, stopped);
 
@@ -156,13 +156,13 @@ void sampler_take(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *sto
     }
 }
 
-static void leave_alone(UNUSED Tracer *tracer, UNUSED Tracee *thread, UNUSED const Stop *stop,
-                        UNUSED Stopped *stopped) {
+static void leave_alone([[maybe_unused]] Tracer *tracer, [[maybe_unused]] Tracee *thread,
+                        [[maybe_unused]] const Stop *stop, [[maybe_unused]] Stopped *stopped) {
 }
 
 static void ask_for_sample(Tracer *tracer, Tracee *thread) {
     if (watch_forbids_interrupt(&thread->watch))
-        sampler_take(tracer, thread, NULL, &thread->watch.entry, leave_alone);
+        sampler_take(tracer, thread, nullptr, &thread->watch.entry, leave_alone);
     else
         interrupt(tracer, thread);
 }
@@ -182,8 +182,8 @@ static bool note_sleeper(Tracer *tracer, Tracee *thread, bool woken_by_us) {
 
     CodeMaps *maps = &thread->process->maps;
     code_maps_capture(maps);
-    stack_copier_copy(&tracer->copier, thread->tid, &registers, NULL);
-    const UnwindResult *walk = deliver_stack(tracer, thread, NULL);
+    stack_copier_copy(&tracer->copier, thread->tid, &registers, nullptr);
+    const UnwindResult *walk = deliver_stack(tracer, thread, nullptr);
     bool whole = walk && walk_is_sound(walk);
     Schedule after;
     thread->has_stack = walk && code_maps_confirm(maps, thread->tid, walk, tracer->sink) &&

@@ -101,5 +101,5 @@ const UnwindResult *stack_copier_deliver(StackCopier *copier, pid_t pid, uint64_
         sink_deliver(sink, &(Event){EVENT_SAMPLE, pid, copier->tid, time, .sample = sample});
     if (walk && extent)
         learn(copier, walk, extent);
-    return copier->missed ? NULL : walk;
+    return copier->missed ? nullptr : walk;
 }

@@ -33,9 +33,9 @@ static inline bool walk_is_sound(const UnwindResult *walk) {
 void stack_copier_deinit(StackCopier *copier);
 
 // Copies the live stack of a thread that is standing still. True if the thread may now run on;
-// otherwise the walk will fetch more, and it must stay as it is until then. `extent` may be NULL.
+// otherwise the walk will fetch more, and it must stay as it is until then. `extent` may be null.
 bool stack_copier_copy(StackCopier *copier, pid_t tid, const Registers *registers,
                        const StackExtent *extent);
-// Gives the walk, or NULL if the copy proved too little and the thread has run on.
+// Gives the walk, or null if the copy proved too little and the thread has run on.
 const UnwindResult *stack_copier_deliver(StackCopier *copier, pid_t pid, uint64_t time,
                                          const EventSink *sink, StackExtent *extent);

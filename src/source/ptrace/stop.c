@@ -35,7 +35,7 @@ static Error *explain_refusal(pid_t tid) {
 
 Error *stop_seize(pid_t tid, long options) {
     if (stop_request(PTRACE_SEIZE, tid, options | PTRACE_O_TRACESYSGOOD))
-        return NULL;
+        return nullptr;
     return errno == EPERM ? explain_refusal(tid)
                           : error_system(errno, "cannot trace process %d", tid);
 }
@@ -62,7 +62,7 @@ bool stop_is_ours(pid_t tid) {
 
 long stop_message(pid_t tid) {
     long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+    ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
     return message;
 }
 

@@ -25,7 +25,7 @@ static inline bool stop_is_job_control(const Stop *stop) {
 }
 
 // The error says why the thread cannot be traced, and what would allow it.
-MUST_USE Error *stop_seize(pid_t tid, long options);
+[[nodiscard]] Error *stop_seize(pid_t tid, long options);
 // Of one of the calling thread's tracees, or of any if `tid` is 0. It does not wait.
 bool stop_peek(pid_t tid, Stop *stop);
 bool stop_is_ours(pid_t tid);
@@ -35,7 +35,7 @@ void stop_dismiss(const Stop *stop);
 void stop_await_release(pid_t tracer);
 
 static inline bool stop_request(enum __ptrace_request request, pid_t tid, long data) {
-    return ptrace(request, tid, NULL, (void *)data) == 0;
+    return ptrace(request, tid, nullptr, (void *)data) == 0;
 }
 
 // What comes with an event, such as a newborn's id.

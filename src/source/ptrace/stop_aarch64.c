@@ -13,7 +13,7 @@
 
 #include "process/procfs.h"
 
-#define SVC 0xd4000001
+constexpr uint32_t SVC = 0xd4000001;
 enum { SYSCALL_SIZE = 4, NUMBER_REGISTER = 8 };
 
 static bool transfer(enum __ptrace_request request, pid_t tid, long set, void *data, size_t size) {
@@ -26,13 +26,13 @@ static bool transfer(enum __ptrace_request request, pid_t tid, long set, void *d
 bool stopped_recover_argument(Stopped *stopped) {
     pid_t tid = stopped->tid;
     siginfo_t real;
-    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) != 0)
+    if (ptrace(PTRACE_GETSIGINFO, tid, nullptr, &real) != 0)
         return false;
     siginfo_t seccomp = {.si_signo = real.si_signo, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
-    struct __ptrace_syscall_info info = {0};
-    ptrace(PTRACE_SETSIGINFO, tid, NULL, &seccomp);
+    struct __ptrace_syscall_info info = {};
+    ptrace(PTRACE_SETSIGINFO, tid, nullptr, &seccomp);
     ptrace(PTRACE_GET_SYSCALL_INFO, tid, (void *)sizeof info, &info);
-    ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+    ptrace(PTRACE_SETSIGINFO, tid, nullptr, &real);
     stopped->call.arguments[0] = info.seccomp.args[0];
     return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
@@ -47,7 +47,7 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     registers_set(&stopped->registers, AARCH64_SP, r.sp);
     registers_set(&stopped->registers, AARCH64_PC, r.pc);
 
-    uint32_t code[2] = {0};
+    uint32_t code[2] = {};
     process_read_memory(tid, r.pc - SYSCALL_SIZE, code, sizeof code);
     if (code[0] != SVC && code[1] != SVC)
         return true;
@@ -82,7 +82,7 @@ void stopped_undo_rewind(Stopped *stopped, int64_t result) {
 }
 
 // It would take two requests, between which we must not be killed.
-void stopped_postpone(UNUSED const Stopped *stopped) {
+void stopped_postpone([[maybe_unused]] const Stopped *stopped) {
 }
 
 #endif

@@ -28,7 +28,7 @@ static bool follows_int80(pid_t tid, uint64_t pc) {
 
 bool stopped_read(pid_t tid, Stopped *stopped) {
     struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
+    if (ptrace(PTRACE_GETREGS, tid, nullptr, &r) != 0)
         return false;
     stopped->tid = tid;
     int32_t number = (int32_t)r.orig_rax;
@@ -51,18 +51,18 @@ bool stopped_read(pid_t tid, Stopped *stopped) {
     return true;
 }
 
-bool stopped_recover_argument(UNUSED Stopped *stopped) {
+bool stopped_recover_argument([[maybe_unused]] Stopped *stopped) {
     return true;
 }
 
 // Both at once, as we may be killed at any moment.
 static void move(Stopped *stopped, int64_t distance, int64_t rax) {
     struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGS, stopped->tid, NULL, &r) != 0)
+    if (ptrace(PTRACE_GETREGS, stopped->tid, nullptr, &r) != 0)
         return;
     r.rip += (uint64_t)distance;
     r.rax = (uint64_t)rax;
-    ptrace(PTRACE_SETREGS, stopped->tid, NULL, &r);
+    ptrace(PTRACE_SETREGS, stopped->tid, nullptr, &r);
 }
 
 void stopped_set_result(Stopped *stopped, int64_t result) {
@@ -83,12 +83,12 @@ void stopped_undo_rewind(Stopped *stopped, int64_t result) {
 void stopped_postpone(const Stopped *stopped) {
     struct user_regs_struct r;
     if (procfs_status_number(stopped->tid, "Seccomp") > 0 ||
-        ptrace(PTRACE_GETREGS, stopped->tid, NULL, &r) != 0)
+        ptrace(PTRACE_GETREGS, stopped->tid, nullptr, &r) != 0)
         return;
     r.rip -= SYSCALL_SIZE;
     r.rax = r.orig_rax;
     r.orig_rax = UINT64_MAX;
-    ptrace(PTRACE_SETREGS, stopped->tid, NULL, &r);
+    ptrace(PTRACE_SETREGS, stopped->tid, nullptr, &r);
 }
 
 #endif

@@ -197,7 +197,7 @@ static Syscall unpack_socketcall(pid_t tid, const Syscall *packed) {
                  [16] = {370, 3}, [17] = {372, 3}, [19] = {337, 5}, [20] = {345, 4}};
     Syscall call = {ARCH_I386, -1};
     uint64_t which = (uint32_t)packed->arguments[0];
-    uint32_t words[SYSCALL_ARGUMENTS] = {0};
+    uint32_t words[SYSCALL_ARGUMENTS] = {};
     if (which < COUNT_OF(calls) && calls[which].count &&
         process_read_memory(tid, packed->arguments[1], words, calls[which].count * sizeof *words))
         call.number = calls[which].number;
@@ -238,12 +238,12 @@ TimeLimit syscall_time_limit(pid_t pid, const Stopped *stopped) {
     Span time;
     switch (row->kind) {
     case WAIT:
-        return (TimeLimit){0};
+        return (TimeLimit){};
     case WAIT_MILLISECONDS:
         return (TimeLimit){(uint64_t)MAX((int32_t)argument, 0) * MILLISECOND, row->timed_out};
     case WAIT_TIMESPEC:
         if (!read_pairs(stopped->tid, call->arch, argument, 1, &time))
-            return (TimeLimit){0};
+            return (TimeLimit){};
         return (TimeLimit){duration_of(time.address, time.size), row->timed_out};
     case READ:
     case RECEIVE:

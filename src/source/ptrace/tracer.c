@@ -52,7 +52,7 @@ void tracer_deinit(Tracer *tracer) {
 
 // A thread that a seized one starts is ours from birth, so the listings soon bring nothing new.
 Error *tracer_attach(Tracer *tracer, pid_t pid) {
-    SCOPED_VECTOR PidVector tids = {0};
+    SCOPED_VECTOR PidVector tids = {};
     for (bool grew = true; grew;) {
         grew = false;
         error_free(procfs_list_threads(pid, &tids));
@@ -70,7 +70,7 @@ Error *tracer_attach(Tracer *tracer, pid_t pid) {
     }
     if (!map_get(&tracer->by_pid, (uint64_t)pid))
         return error_system(ESRCH, "cannot trace process %d", pid);
-    return NULL;
+    return nullptr;
 }
 
 // A newborn's first stop may come before or after that of its parent, who is then not known.
@@ -130,7 +130,7 @@ static void on_exec(Tracer *tracer, const Stop *stop) {
     Stopped stopped;
     if (stopped_read(pid, &stopped))
         thread->event_pc = registers_pc(&stopped.registers);
-    ProcStat stat = {0};
+    ProcStat stat = {};
     probe_stat(&thread->probe, &stat);
     sink_deliver(tracer->sink, &(Event){EVENT_EXEC, pid, pid, clock_now(), .exec = {stat.name}});
     watch_on_exec(&thread->watch, pid);
@@ -186,7 +186,7 @@ static void on_death(Tracer *tracer, const Stop *stop) {
 static void on_stop(Tracer *tracer, const Stop *stop) {
     Tracee *thread = find_thread(tracer, stop->tid);
     if (!thread)
-        thread = adopt(tracer, stop->tid, NULL);
+        thread = adopt(tracer, stop->tid, nullptr);
     if (stop->event >= PTRACE_EVENT_FORK && stop->event <= PTRACE_EVENT_CLONE) {
         pid_t child = (pid_t)stop_message(stop->tid);
         if (child > 0 && !find_thread(tracer, child) && stop_is_ours(child))

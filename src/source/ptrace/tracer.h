@@ -78,7 +78,7 @@ static inline bool tracer_samples(const Tracer *tracer, const Tracee *thread) {
 
 void tracer_deinit(Tracer *tracer);
 // Seizes the process's threads that are not ours yet. That stops none of them.
-MUST_USE Error *tracer_attach(Tracer *tracer, pid_t pid);
+[[nodiscard]] Error *tracer_attach(Tracer *tracer, pid_t pid);
 // Deals with one stop, of that thread or of any if `tid` is 0. False if there was none.
 bool tracer_handle_stop(Tracer *tracer, pid_t tid);
 // Asks watched threads for a stop, at which they cease to be. Those inside a call are left alone,

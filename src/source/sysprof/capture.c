@@ -5,7 +5,7 @@
 
 // Sysprof empties each CPU's ring only when that fills up, so a MAP frame can come long after the
 // samples that need it. A file is sorted whole, and a stream in batches of this size.
-#define BATCH_LIMIT (64 * MIB)
+constexpr size_t BATCH_LIMIT = 64 * MIB;
 
 enum { FRAMES_PER_POLL = 4096 };
 
@@ -86,8 +86,8 @@ static void read_batch(Capture *capture, const EventSink *sink) {
 // Processes that were running already are described while they are being sampled. So unless a
 // process is forked first, its name and maps also go ahead of everything, the earliest last.
 static void describe_early(Capture *capture, const EventSink *sink) {
-    SCOPED_VECTOR VECTOR(Bytes) early = {0};
-    SCOPED_VECTOR PidVector described = {0};
+    SCOPED_VECTOR VECTOR(Bytes) early = {};
+    SCOPED_VECTOR PidVector described = {};
     VECTOR_FOR_EACH(held, &capture->batch) {
         if (held->type != SYSPROF_FORK && held->type != SYSPROF_MAP &&
             held->type != SYSPROF_PROCESS)
@@ -108,8 +108,8 @@ static void describe_early(Capture *capture, const EventSink *sink) {
         *map_at(&capture->started, (uint32_t)*pid) = true;
 }
 
-static Error *poll_sorted(Source *source, const EventSink *sink, UNUSED int wake_fd,
-                          UNUSED uint64_t deadline) {
+static Error *poll_sorted(Source *source, const EventSink *sink, [[maybe_unused]] int wake_fd,
+                          [[maybe_unused]] uint64_t deadline) {
     Capture *capture = capture_of(source);
     Input *input = capture->reader.input;
     if (capture->next == capture->batch.count) {
@@ -127,11 +127,11 @@ static Error *poll_sorted(Source *source, const EventSink *sink, UNUSED int wake
     }
     if (capture->is_read && stop == capture->batch.count)
         end(capture, sink);
-    return NULL;
+    return nullptr;
 }
 
-static Error *poll_arrivals(Source *source, const EventSink *sink, UNUSED int wake_fd,
-                            UNUSED uint64_t deadline) {
+static Error *poll_arrivals(Source *source, const EventSink *sink, [[maybe_unused]] int wake_fd,
+                            [[maybe_unused]] uint64_t deadline) {
     Capture *capture = capture_of(source);
     for (size_t count = 0; count < FRAMES_PER_POLL; count++) {
         Bytes bytes = sysprof_reader_next(&capture->reader);
@@ -144,7 +144,7 @@ static Error *poll_arrivals(Source *source, const EventSink *sink, UNUSED int wa
             break;
     }
     input_release(capture->reader.input, capture->reader.input->offset);
-    return NULL;
+    return nullptr;
 }
 
 static void add_names(Source *source, Profile *profile) {
@@ -175,10 +175,10 @@ static Error *create(Input *input, const SourceOps *ops, Source **result) {
                                     .start_time = sysprof_reader_start_time(&capture->reader),
                                     .start_clock = sysprof_reader_start_clock(&capture->reader)};
     *result = TAKE(source);
-    return NULL;
+    return nullptr;
 }
 
-Error *sysprof_capture_open(Input *input, UNUSED const char *event, Source **source) {
+Error *sysprof_capture_open(Input *input, [[maybe_unused]] const char *event, Source **source) {
     static const SourceOps ops = {.poll = poll_sorted, .add_names = add_names, .destroy = destroy};
     return create(input, &ops, source);
 }
@@ -191,7 +191,7 @@ Error *sysprof_capture_follow(Input *input, SysprofObserver *observer, void *con
     capture->observer = observer;
     capture->context = context;
     capture->decoder.may_use_proc = true;
-    return NULL;
+    return nullptr;
 }
 
 const SysprofReader *sysprof_capture_reader(const Source *source) {

@@ -6,7 +6,7 @@
 #include "source/perf/registers.h"
 #include "source/snapshot.h"
 
-#define PROC_READ_INTERVAL (250 * MILLISECOND)
+constexpr uint64_t PROC_READ_INTERVAL = 250 * MILLISECOND;
 
 enum { NAME_LIMIT = 256 };
 
@@ -54,9 +54,9 @@ static void decode_chain(SysprofDecoder *decoder, Cursor *body, Event *event,
         if (address >= PERF_CONTEXT_MAX)
             part = address == PERF_CONTEXT_KERNEL ? &decoder->kernel
                    : address == PERF_CONTEXT_USER ? &decoder->user
-                                                  : NULL;
+                                                  : nullptr;
         else if (!address && part && part->count)
-            part = NULL; // where a walk by frame pointers ran into zeros
+            part = nullptr; // where a walk by frame pointers ran into zeros
         else if (part)
             VECTOR_PUSH(part, sysprof_names_spread(address));
     }
@@ -107,7 +107,8 @@ static void read_proc(SysprofDecoder *decoder, const Event *event, const EventSi
 // The frame has the whole command line, and arguments must not reach a profile.
 static void program_name(const char *command, char name[NAME_LIMIT]) {
     size_t length = strcspn(command, " \t\n");
-    const char *slash = *command == '/' || *command == '.' ? memrchr(command, '/', length) : NULL;
+    const char *slash =
+        *command == '/' || *command == '.' ? memrchr(command, '/', length) : nullptr;
     const char *start = slash ? slash + 1 : command;
     snprintf(name, NAME_LIMIT, "%.*s", (int)(command + length - start), start);
 }
@@ -128,7 +129,7 @@ const UnwindResult *sysprof_decode(SysprofDecoder *decoder, const SysprofFrame *
     Event event = {EVENT_SAMPLE, frame->pid, frame->pid, frame->time,
                    .sample = {.weight = 1, .cpu = (uint16_t)frame->cpu}};
     Registers registers;
-    BuildId build_id = {0};
+    BuildId build_id = {};
     char name[NAME_LIMIT];
     bool is_event = true;
     switch (frame->type) {
@@ -138,14 +139,14 @@ const UnwindResult *sysprof_decode(SysprofDecoder *decoder, const SysprofFrame *
     case SYSPROF_STACK_USER:
         if (!decode_raw(&body, &event, &registers)) {
             sink_note(sink, "a frame of type 18 is not a raw stack that spoor knows");
-            return NULL;
+            return nullptr;
         }
         if (decoder->may_use_proc)
             read_proc(decoder, &event, sink);
         break;
     case SYSPROF_MAP:
         event.kind = EVENT_MAP;
-        event.map = (MapEvent){0};
+        event.map = (MapEvent){};
         decode_map(&body, &event.map, &build_id);
         is_event = event.map.start < event.map.end;
         *map_at(&decoder->maps_time, (uint32_t)event.pid) = UINT64_MAX;
@@ -179,5 +180,5 @@ const UnwindResult *sysprof_decode(SysprofDecoder *decoder, const SysprofFrame *
     *tid = event.tid;
     // Writers that know no thread give -1 or 0, which other processes would then share.
     event.tid = event.tid > 0 ? event.tid : event.pid;
-    return is_event && !body.failed ? sink_deliver(sink, &event) : NULL;
+    return is_event && !body.failed ? sink_deliver(sink, &event) : nullptr;
 }

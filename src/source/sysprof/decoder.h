@@ -19,6 +19,6 @@ void sysprof_decoder_deinit(SysprofDecoder *decoder);
 // Whether sysprof_decode does anything with frames of this type.
 bool sysprof_is_decoded(SysprofType type);
 
-// Delivers the frame's events. For a raw stack it gives the walk and the thread, else NULL.
+// Delivers the frame's events. For a raw stack it gives the walk and the thread, else null.
 const UnwindResult *sysprof_decode(SysprofDecoder *decoder, const SysprofFrame *frame, Cursor body,
                                    const EventSink *sink, pid_t *tid);

@@ -6,7 +6,7 @@
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 
-#define FILE_LIMIT (512 * MIB)
+constexpr size_t FILE_LIMIT = 512 * MIB;
 
 enum { SPREAD_BITS = 4 };
 
@@ -47,7 +47,7 @@ void sysprof_names_add_chunk(SysprofNames *names, Cursor *body) {
     Bytes data = cursor_bytes(body, size);
     EmbeddedFile *file = text_starts_with(path, SYSPROF_SYMBOLS_PATH) ? &names->symbols
                          : text_starts_with(path, "/proc/kallsyms")   ? &names->kallsyms
-                                                                      : NULL;
+                                                                      : nullptr;
     if (!file || file->is_whole || file->contents.count > FILE_LIMIT)
         return;
     buffer_append(&file->contents, data.data, data.size);
@@ -76,7 +76,7 @@ void sysprof_names_add_jitmap(SysprofNames *names, Cursor *body) {
 static void unpack(EmbeddedFile *file, Profile *profile) {
     if (!gzip_recognize(buffer_bytes(&file->contents)))
         return;
-    Buffer plain = {0};
+    Buffer plain = {};
     SCOPED(error_free_scoped)
     Error *error = error_context(gzip_decompress(buffer_bytes(&file->contents), FILE_LIMIT, &plain),
                                  "some of the capture's names are lost");
@@ -118,8 +118,8 @@ static void read_symbols(Namer *namer, Buffer *file, bool swapped) {
 static const char *find_symbol(const Namer *namer, uint32_t pid, uint64_t address) {
     size_t before =
         COUNT_AT_MOST(namer->symbols.items, namer->symbols.count, start, key_of(pid, address));
-    const Symbol *symbol = before ? &namer->symbols.items[before - 1] : NULL;
-    return symbol && symbol->start >> 64 == pid && address <= symbol->end ? symbol->name : NULL;
+    const Symbol *symbol = before ? &namer->symbols.items[before - 1] : nullptr;
+    return symbol && symbol->start >> 64 == pid && address <= symbol->end ? symbol->name : nullptr;
 }
 
 static const char *find_name(Namer *namer, uint32_t process, const Frame *frame) {
@@ -129,7 +129,7 @@ static const char *find_name(Namer *namer, uint32_t process, const Frame *frame)
     if (is_token(address, 32 + SPREAD_BITS)) {
         uint32_t name =
             map_get(&namer->names->jit_name_of_address, (uint32_t)(address >> SPREAD_BITS));
-        return name ? strings_text(&namer->names->jit_names, name) : NULL;
+        return name ? strings_text(&namer->names->jit_names, name) : nullptr;
     }
     // Sysprof 3 lists just the addresses that it saw, and a caller's is one more than ours.
     uint32_t pid = profile->processes.items[process].pid;

@@ -7,7 +7,7 @@
 #include "profile/profile.h"
 
 // Spread addresses lie between SYSPROF_JITMAP_MARK and this.
-#define SYSPROF_TOKENS_END (SYSPROF_JITMAP_MARK + (UINT64_C(1) << 36))
+constexpr uint64_t SYSPROF_TOKENS_END = SYSPROF_JITMAP_MARK + (UINT64_C(1) << 36);
 
 typedef struct {
     Buffer contents;

@@ -25,7 +25,7 @@ Error *sysprof_reader_init(SysprofReader *reader, Input *input) {
                          reader->header.version);
     // A big-endian compiler puts the flag in the top bit, but there it is never set.
     reader->swapped = !(reader->header.flags & SYSPROF_LITTLE_ENDIAN);
-    return NULL;
+    return nullptr;
 }
 
 void sysprof_reader_deinit(SysprofReader *reader) {
@@ -44,7 +44,7 @@ Bytes sysprof_reader_next(SysprofReader *reader) {
     reader->current_size = 0;
     Bytes frame = input_peek(input, sizeof(SysprofFrame));
     if ((!frame.size && !input->failure) || reader->problem)
-        return (Bytes){0};
+        return (Bytes){};
     size_t size = stated_size(reader, frame);
     bool is_damaged = frame.size == sizeof(SysprofFrame) && size < frame.size;
     frame = input_peek(input, size);
@@ -58,7 +58,7 @@ Bytes sysprof_reader_next(SysprofReader *reader) {
                                     : is_damaged   ? "is damaged"
                                                    : "is cut short",
                                     input->offset);
-    return (Bytes){0};
+    return (Bytes){};
 }
 
 bool sysprof_reader_is_ready(const SysprofReader *reader) {
@@ -84,7 +84,7 @@ SysprofFrame sysprof_reader_parse(const SysprofReader *reader, Bytes frame, Curs
 uint64_t sysprof_reader_start_clock(const SysprofReader *reader) {
     char text[sizeof reader->header.clock + 1] = "";
     memcpy(text, reader->header.clock, sizeof reader->header.clock);
-    struct tm parts = {0};
+    struct tm parts = {};
     time_t seconds = strptime(text, "%Y-%m-%dT%T", &parts) ? timegm(&parts) : 0;
     return (uint64_t)MAX(seconds, 0) * SECOND;
 }

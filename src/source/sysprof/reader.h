@@ -10,12 +10,12 @@ typedef struct {
     SysprofHeader header; // as in the file
     bool swapped;         // the file is in the other byte order
     size_t current_size;
-    char *problem; // why the frames ended early, or NULL
+    char *problem; // why the frames ended early, or null
 } SysprofReader;
 
 bool sysprof_recognize(Bytes start);
 
-MUST_USE Error *sysprof_reader_init(SysprofReader *reader, Input *input);
+[[nodiscard]] Error *sysprof_reader_init(SysprofReader *reader, Input *input);
 void sysprof_reader_deinit(SysprofReader *reader);
 
 // The next whole frame, valid until the next call, or nothing at the end.

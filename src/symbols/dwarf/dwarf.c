@@ -8,7 +8,7 @@
 #include "symbols/origin.h"
 
 // Room for the last line table that is needed, whose size shows only once it is decompressed.
-#define LINE_TABLE_ALLOWANCE (64 * KIB)
+constexpr size_t LINE_TABLE_ALLOWANCE = 64 * KIB;
 
 struct DwarfReader {
     DwarfContext context;
@@ -56,13 +56,13 @@ static void read_listed_units(DwarfReader *reader) {
 static void read_other_units(DwarfReader *reader) {
     DwarfFile *file = reader->file;
     reader->knows_all_units = true;
-    SCOPED(map_deinit) Map listed = {0};
+    SCOPED(map_deinit) Map listed = {};
     VECTOR_FOR_EACH(range, &reader->ranges)
         *map_at(&listed, reader->offsets.items[range->value]) = true;
     dwarf_load_info(file, UINT64_MAX);
     for (size_t index = 0; index < file->units.count || unit_find_next(file); index++) {
         uint64_t offset = file->units.items[index].offset;
-        Unit *unit = map_get(&listed, offset) ? NULL : unit_holding(file, offset);
+        Unit *unit = map_get(&listed, offset) ? nullptr : unit_holding(file, offset);
         if (unit)
             ranges_add_entry(unit, &unit->root, &reader->ranges,
                              VECTOR_PUSH(&reader->offsets, offset));
@@ -137,12 +137,12 @@ void dwarf_reader_expect(DwarfReader *reader, const RangeIndex *addresses) {
 
 void dwarf_reader_find(DwarfReader *reader, uint64_t address, InlineChain *chain) {
     uint64_t offset;
-    Unit *unit = find_unit(reader, address, &offset) ? unit_holding(reader->file, offset) : NULL;
+    Unit *unit = find_unit(reader, address, &offset) ? unit_holding(reader->file, offset) : nullptr;
     if (!unit)
         return;
     scopes_find(unit, address, chain);
     if (!chain->count)
-        VECTOR_PUSH(chain, (NamedCall){0});
+        VECTOR_PUSH(chain, (NamedCall){});
     lines_find(unit, address, &chain->items[0]);
 }
 

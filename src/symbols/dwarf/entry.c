@@ -58,8 +58,8 @@ const Abbreviations *abbreviations_at(DwarfFile *file, uint64_t offset, Encoding
     Abbreviations *table = map_get_pointer(&file->abbreviations, key);
     if (table)
         return table;
-    SCOPED_VECTOR VECTOR(Abbreviation) kinds = {0};
-    SCOPED_VECTOR AttributeSpecs specs = {0};
+    SCOPED_VECTOR VECTOR(Abbreviation) kinds = {};
+    SCOPED_VECTOR AttributeSpecs specs = {};
     Cursor cursor = dwarf_cursor(file, DEBUG_ABBREV, offset);
     for (uint64_t code; (code = cursor_uleb(&cursor)) && code < MAX_CODE;) {
         Abbreviation kind = read_abbreviation(&cursor, encoding, &specs);

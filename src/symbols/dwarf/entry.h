@@ -57,7 +57,7 @@ typedef struct {
 
 const Abbreviations *abbreviations_at(DwarfFile *file, uint64_t offset, Encoding encoding);
 
-// Reads an entry's code. Gives NULL at the end of a list of children, and on damage, which fails
+// Reads an entry's code. Gives null at the end of a list of children, and on damage, which fails
 // the cursor. Otherwise entry_read or entry_skip must follow.
 static inline const Abbreviation *entry_begin(const Abbreviations *table, Cursor *cursor) {
     uint64_t code = cursor_uleb(cursor);
@@ -65,7 +65,7 @@ static inline const Abbreviation *entry_begin(const Abbreviations *table, Cursor
         return &table->by_code[code];
     if (code)
         cursor_fail(cursor);
-    return NULL;
+    return nullptr;
 }
 
 void entry_read(const Abbreviations *table, const Abbreviation *kind, Cursor *cursor, Entry *entry);
@@ -80,5 +80,5 @@ static inline void entry_skip(const Abbreviations *table, const Abbreviation *ki
 }
 
 static inline Value entry_value(const Entry *entry, Attribute attribute) {
-    return entry->attributes >> attribute & 1 ? entry->values[attribute] : (Value){0};
+    return entry->attributes >> attribute & 1 ? entry->values[attribute] : (Value){};
 }

@@ -5,7 +5,7 @@
 
 // How many times over a section may be parsed.
 enum { BUDGET_FACTOR = 16 };
-#define WORTH_A_THREAD (2 * MIB)
+constexpr size_t WORTH_A_THREAD = 2 * MIB;
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
     "info", "abbrev", "line",     "str",     "line_str", "str_offsets",
@@ -51,14 +51,14 @@ DwarfFile *dwarf_file_supplement(DwarfFile *file) {
     BuildId id;
     const char *path = section_supplement_link(file->object, &id);
     if (!path)
-        return NULL;
+        return nullptr;
     Object *object = finder_find_supplement(file->context->finder, file->object, path, &id);
     if (!object) {
         dwarf_note_problem(file->context,
                            error_new("some inlined functions have no names, as the dwz file %s is "
                                      "missing or of another build",
                                      path));
-        return NULL;
+        return nullptr;
     }
     file->supplement = dwarf_file_create(file->context, object, false);
     file->supplement->supplement_sought = true;
@@ -67,7 +67,7 @@ DwarfFile *dwarf_file_supplement(DwarfFile *file) {
 
 Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size) {
     SectionData *data = &file->sections[section];
-    Error *error = NULL;
+    Error *error = nullptr;
     if (UNLIKELY(!(file->opened >> section & 1))) {
         file->opened |= 1U << section;
         char name[32];
@@ -90,7 +90,7 @@ static Error *load_whole(void *data) {
 static Error *load_info_beside_others(DwarfFile *file, uint64_t size) {
     static const DebugSection others[] = {DEBUG_LINE, DEBUG_ABBREV, DEBUG_RNGLISTS, DEBUG_RANGES,
                                           DEBUG_STR};
-    SCOPED(worker_destroy_scoped) Worker *helper = NULL;
+    SCOPED(worker_destroy_scoped) Worker *helper = nullptr;
     TRY(worker_create("spoor-inflate", &helper));
     for (size_t index = 0; index < COUNT_OF(others); index++) {
         dwarf_section_start(file, others[index], 0);

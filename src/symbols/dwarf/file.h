@@ -43,7 +43,7 @@ typedef struct {
 
 typedef struct {
     uint64_t offset, end;
-    Unit *unit; // NULL if it is of no use
+    Unit *unit; // null if it is of no use
     bool is_read;
 } UnitPlace;
 
@@ -63,7 +63,7 @@ struct DwarfFile {
 // Takes over `object`. The context owns the result.
 DwarfFile *dwarf_file_create(DwarfContext *context, Object *object, bool is_split);
 void dwarf_file_destroy(DwarfFile *file);
-// The file that holds what dwz found this one to share with others, or NULL.
+// The file that holds what dwz found this one to share with others, or null.
 DwarfFile *dwarf_file_supplement(DwarfFile *file);
 
 // At least the first `size` bytes of a section, unless it is shorter.
@@ -80,7 +80,7 @@ Cursor dwarf_contribution(DwarfFile *file, DebugSection section, uint64_t offset
 // Tables can be made to overlap, so that a small file would take hours. Whoever parses one pays for
 // its bytes here, and stops if that fails.
 bool dwarf_spend(DwarfFile *file, uint64_t bytes);
-// Takes over the error, which may be NULL.
+// Takes over the error, which may be null.
 void dwarf_note_problem(DwarfContext *context, Error *error);
 void dwarf_note_damage(DwarfFile *file);
 
@@ -93,7 +93,7 @@ static inline bool dwarf_is_live(const DwarfContext *context, uint64_t start) {
 #define ARENA_COPY_VECTOR(arena, vector)                                                           \
     ({                                                                                             \
         size_t size_ = (vector)->count * VECTOR_ITEM_SIZE(vector);                                 \
-        size_ ? memcpy(arena_allocate(arena, size_), (vector)->items, size_) : NULL;               \
+        size_ ? memcpy(arena_allocate(arena, size_), (vector)->items, size_) : nullptr;            \
     })
 
 // Sorts the index, and gives a copy in the context's arena, which must not be changed or freed.

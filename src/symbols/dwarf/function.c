@@ -18,7 +18,7 @@ static void apply_entry(Unit *unit, const Entry *entry, DwarfFunction *function)
     const char *linkage_name = unit_string(unit, entry_value(entry, AT_LINKAGE_NAME));
     if (linkage_name && (symbol_is_mangled(linkage_name) || (!name && !function->name))) {
         function->name = demangle(&unit->file->context->arena, linkage_name);
-        function->linkage_name = function->name == linkage_name ? NULL : linkage_name;
+        function->linkage_name = function->name == linkage_name ? nullptr : linkage_name;
     } else if (name && !function->linkage_name) {
         function->name = name;
     }

@@ -3,7 +3,7 @@
 
 #include "symbols/dwarf/unit.h"
 
-// Strings are NULL where unknown.
+// Strings are null where unknown.
 typedef struct {
     const char *name, *linkage_name, *file;
     uint32_t line;

@@ -32,7 +32,7 @@ typedef struct {
 
 // Up to DWARF 4, number 0 is not listed.
 static void read_old_list(Cursor *header, bool of_files, SourceFiles *list) {
-    VECTOR_PUSH(list, (SourceFile){0});
+    VECTOR_PUSH(list, (SourceFile){});
     for (const char *name; *(name = cursor_string(header));) {
         VECTOR_PUSH(list, (SourceFile){{(uintptr_t)name, DW_FORM_string},
                                        of_files ? cursor_uleb(header) : 0});
@@ -52,7 +52,7 @@ static void read_list(Cursor *header, Encoding encoding, SourceFiles *list) {
     }
     for (uint64_t left = cursor_uleb(header); left; left--) {
         const uint8_t *start = header->at;
-        SourceFile file = {0};
+        SourceFile file = {};
         for (size_t column = 0; column < column_count; column++) {
             Value value = form_read(encoding, (uint32_t)columns[column].form, header);
             if (columns[column].content == DW_LNCT_path)
@@ -67,8 +67,8 @@ static void read_list(Cursor *header, Encoding encoding, SourceFiles *list) {
 }
 
 static void read_paths(LineTable *table, Cursor *header, Encoding encoding) {
-    SCOPED_VECTOR SourceFiles folders = {0};
-    SCOPED_VECTOR SourceFiles files = {0};
+    SCOPED_VECTOR SourceFiles folders = {};
+    SCOPED_VECTOR SourceFiles files = {};
     if (encoding.version >= 5) {
         read_list(header, encoding, &folders);
         read_list(header, encoding, &files);
@@ -112,11 +112,11 @@ static LineTable *table_of(const Unit *unit) {
     unit = unit->skeleton;
     Value offset = entry_value(&unit->root, AT_STMT_LIST);
     if (!offset.form)
-        return NULL;
+        return nullptr;
     LineTable *table = map_get_pointer(&unit->file->line_tables, offset.number);
     if (!table) {
         table = arena_allocate(&unit->file->context->arena, sizeof *table);
-        *table = (LineTable){unit, .program = cursor_over((Bytes){0})};
+        *table = (LineTable){unit, .program = cursor_over((Bytes){})};
         read_header(table, offset.number);
         map_put_pointer(&unit->file->line_tables, offset.number, table);
     }
@@ -153,11 +153,11 @@ static void append_path(Buffer *path, const char *more) {
 
 static const char *path_of(LineTable *table, uint64_t number) {
     if (!table || number >= table->file_count)
-        return NULL;
+        return nullptr;
     SourceFile *file = &table->files[number];
-    const char *name = file->path ? NULL : unit_string(table->unit, file->name);
+    const char *name = file->path ? nullptr : unit_string(table->unit, file->name);
     if (name) {
-        SCOPED_VECTOR Buffer path = {0};
+        SCOPED_VECTOR Buffer path = {};
         if (table->folder_count)
             append_path(&path, unit_string(table->unit, table->folders[0].name));
         if (file->folder && file->folder < table->folder_count)
@@ -174,8 +174,8 @@ const char *lines_file(Unit *unit, uint64_t number) {
 
 static void build_index(LineTable *table) {
     DwarfContext *context = table->unit->file->context;
-    SCOPED_VECTOR VECTOR(Bookmark) bookmarks = {0};
-    SCOPED_VECTOR RangeIndex ranges = {0};
+    SCOPED_VECTOR VECTOR(Bookmark) bookmarks = {};
+    SCOPED_VECTOR RangeIndex ranges = {};
     const LineRules rules = table->rules;
     Cursor program = table->program;
     LineRow row = FIRST_LINE_ROW;
@@ -206,7 +206,7 @@ void lines_find(Unit *unit, uint64_t address, NamedCall *call) {
     LineTable *table = table_of(unit);
     if (table && !table->is_indexed)
         build_index(table);
-    const Range *range = table ? range_index_find(&table->ranges, address) : NULL;
+    const Range *range = table ? range_index_find(&table->ranges, address) : nullptr;
     if (!range)
         return;
     const Bookmark *bookmark = &table->bookmarks[range->value];

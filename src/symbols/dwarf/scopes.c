@@ -7,7 +7,7 @@
 #include "symbols/dwarf/ranges.h"
 #include "symbols/dwarf/split.h"
 
-#define NO_SCOPE UINT32_MAX
+constexpr uint32_t NO_SCOPE = UINT32_MAX;
 
 // A function's own body, which is scope 0, or a call inlined in it.
 typedef struct {
@@ -57,8 +57,8 @@ static void index_functions(struct UnitScopes *scopes) {
     Unit *unit = scopes->unit;
     bool may_jump = !scopes->is_indexed;
     scopes->is_indexed = scopes->is_complete = true;
-    SCOPED_VECTOR VECTOR(FunctionPlace) functions = {0};
-    SCOPED_VECTOR RangeIndex ranges = {0};
+    SCOPED_VECTOR VECTOR(FunctionPlace) functions = {};
+    SCOPED_VECTOR RangeIndex ranges = {};
     Cursor cursor = unit->children;
     if (!dwarf_spend(unit->file, cursor_left(&cursor)))
         return;
@@ -107,7 +107,7 @@ static uint32_t add_inlined_call(BodyReader *reader, uint64_t offset, const Entr
     if (depth >= INLINE_CHAIN_LIMIT)
         return NO_SCOPE;
     size_t scope =
-        VECTOR_PUSH(&reader->scopes, (Scope){offset, NULL, parent, depth,
+        VECTOR_PUSH(&reader->scopes, (Scope){offset, nullptr, parent, depth,
                                              (uint32_t)entry_value(entry, AT_CALL_FILE).number,
                                              (uint32_t)entry_value(entry, AT_CALL_LINE).number});
     ranges_add_entry(reader->unit, entry, &reader->ranges, scope);
@@ -180,14 +180,14 @@ void scopes_find(Unit *unit, uint64_t address, InlineChain *chain) {
         place->body = read_body(unit, place->offset);
 
     const Range *innermost = range_index_find(&place->body->ranges, address);
-    const Scope *callee = NULL;
+    const Scope *callee = nullptr;
     for (uint32_t index = innermost ? innermost->value : 0; index != NO_SCOPE;) {
         Scope *scope = &place->body->scopes[index];
         if (!scope->function)
             scope->function = function_describe(unit, scope->offset);
         const DwarfFunction *function = scope->function;
         VECTOR_PUSH(chain, (NamedCall){function->name, function->linkage_name,
-                                       callee ? lines_file(unit, callee->call_file) : NULL,
+                                       callee ? lines_file(unit, callee->call_file) : nullptr,
                                        callee ? callee->call_line : 0, function->line,
                                        function->file, index ? 0 : whole->start});
         callee = scope;

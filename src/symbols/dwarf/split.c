@@ -11,7 +11,7 @@ typedef struct {
 
 static Unit *read_matching(DwarfFile *file, const UnitShares *shares, Unit *skeleton) {
     Unit *unit = unit_read_split(file, shares, skeleton);
-    return unit && unit->split_id == skeleton->split_id ? unit : NULL;
+    return unit && unit->split_id == skeleton->split_id ? unit : nullptr;
 }
 
 static uint64_t word_at(Bytes table, uint64_t index, unsigned size) {
@@ -31,7 +31,7 @@ static Unit *find_in_package(DwarfFile *package, Unit *skeleton) {
     Bytes columns = cursor_array(&cursor, column_count, 4);
     Bytes offsets = cursor_array(&cursor, row_count * column_count, 4);
     if (cursor.failed || !slot_count || column_count > 16)
-        return NULL;
+        return nullptr;
     uint64_t id = skeleton->split_id;
     uint64_t row = 0;
     for (uint64_t slot = id, tries = 0; tries < slot_count && dwarf_spend(package, 1); tries++) {
@@ -44,8 +44,8 @@ static Unit *find_in_package(DwarfFile *package, Unit *skeleton) {
         slot += id >> 32 | 1;
     }
     if (!row)
-        return NULL;
-    uint64_t starts[DW_SECT_RNGLISTS + 1] = {0};
+        return nullptr;
+    uint64_t starts[DW_SECT_RNGLISTS + 1] = {};
     for (uint64_t column = 0; column < column_count; column++) {
         uint64_t section = word_at(columns, column, 4);
         if (section < COUNT_OF(starts))
@@ -57,7 +57,7 @@ static Unit *find_in_package(DwarfFile *package, Unit *skeleton) {
                          skeleton);
 }
 
-static bool is_package(const Object *candidate, UNUSED const void *wanted) {
+static bool is_package(const Object *candidate, [[maybe_unused]] const void *wanted) {
     return section_exists(candidate, ".debug_cu_index");
 }
 
@@ -67,10 +67,10 @@ static DwarfFile *package_of(DwarfFile *file) {
         context->package_sought = true;
         SCOPED_FREE char *name = memory_printf("%s.dwp", path_base_name(context->binary->path));
         Object *object =
-            finder_find_named(context->finder, context->binary, name, is_package, NULL);
+            finder_find_named(context->finder, context->binary, name, is_package, nullptr);
         if (!object && file->object != context->binary)
-            object = finder_find_named(context->finder, file->object, name, is_package, NULL);
-        context->package = object ? dwarf_file_create(context, object, true) : NULL;
+            object = finder_find_named(context->finder, file->object, name, is_package, nullptr);
+        context->package = object ? dwarf_file_create(context, object, true) : nullptr;
     }
     return context->package;
 }
@@ -93,12 +93,12 @@ Unit *split_unit_of(Unit *unit) {
     if (!name)
         return unit;
     DwarfFile *package = package_of(unit->file);
-    Unit *found = package ? find_in_package(package, unit) : NULL;
+    Unit *found = package ? find_in_package(package, unit) : nullptr;
     if (found)
         return found;
     DwarfContext *context = unit->file->context;
     const char *folder =
-        *name == '/' ? NULL : unit_string(unit, entry_value(&unit->root, AT_COMP_DIR));
+        *name == '/' ? nullptr : unit_string(unit, entry_value(&unit->root, AT_COMP_DIR));
     SCOPED_FREE char *path = memory_printf("%s%s%s", folder ?: "", folder ? "/" : "", name);
     object_release(finder_find_named(context->finder, context->binary, path, holds_unit,
                                      &(Wanted){unit, &found}));

@@ -27,7 +27,7 @@ static bool read_header(Unit *unit, uint64_t *abbreviations) {
 static Unit *read_unit(DwarfFile *file, const UnitShares *shares) {
     Unit unit = {file, shares->info};
     uint64_t abbreviations;
-    const Abbreviation *root = NULL;
+    const Abbreviation *root = nullptr;
     if (read_header(&unit, &abbreviations)) {
         unit.abbreviations = abbreviations_at(file, shares->abbrev + abbreviations, unit.encoding);
         root = entry_begin(unit.abbreviations, &unit.children);
@@ -37,7 +37,7 @@ static Unit *read_unit(DwarfFile *file, const UnitShares *shares) {
     if (unit.children.failed)
         dwarf_note_damage(file);
     if (!root || unit.children.failed)
-        return NULL;
+        return nullptr;
     Unit *kept = arena_allocate(&file->context->arena, sizeof *kept);
     *kept = unit;
     kept->skeleton = kept;
@@ -51,7 +51,7 @@ static Unit *read_unit(DwarfFile *file, const UnitShares *shares) {
 Unit *unit_read_split(DwarfFile *file, const UnitShares *shares, Unit *skeleton) {
     Unit *unit = read_unit(file, shares);
     if (!unit)
-        return NULL;
+        return nullptr;
     // Its tables start right after their headers, which DWARF 4's extension did without.
     uint64_t length_size = unit->encoding.offset_size == 8 ? 12 : 4;
     unit->str_offsets_base =
@@ -78,7 +78,7 @@ bool unit_find_next(DwarfFile *file) {
 Unit *unit_holding(DwarfFile *file, uint64_t offset) {
     while (!file->units.count || VECTOR_LAST(&file->units).end <= offset) {
         if (!unit_find_next(file))
-            return NULL;
+            return nullptr;
     }
     UnitPlace *place =
         &file->units.items[COUNT_AT_MOST(file->units.items, file->units.count, offset, offset) - 1];
@@ -122,7 +122,7 @@ static const char *find_string(const Unit *unit, Value value) {
 
 const char *unit_string(const Unit *unit, Value value) {
     const char *text = find_string(unit, value);
-    return *text ? text : NULL;
+    return *text ? text : nullptr;
 }
 
 bool unit_address(const Unit *unit, Value value, uint64_t *address) {
@@ -154,12 +154,12 @@ Unit *unit_reference(Unit *unit, Value value, uint64_t *offset) {
         *offset += unit->offset;
         return unit;
     case DW_FORM_ref_addr:
-        return unit->file->is_split ? NULL : unit_holding(unit->file, *offset);
+        return unit->file->is_split ? nullptr : unit_holding(unit->file, *offset);
     case DW_FORM_ref_sup4: case DW_FORM_ref_sup8: case DW_FORM_GNU_ref_alt:
         return dwarf_file_supplement(unit->file) ? unit_holding(unit->file->supplement, *offset)
-                                                 : NULL;
+                                                 : nullptr;
     default:
-        return NULL;
+        return nullptr;
     }
     // clang-format on
 }

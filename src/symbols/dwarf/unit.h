@@ -23,9 +23,9 @@ struct Unit {
 
 // Finds the next unit after those in `file->units`, without reading it. False after the last.
 bool unit_find_next(DwarfFile *file);
-// The unit that holds this offset in .debug_info, or NULL.
+// The unit that holds this offset in .debug_info, or null.
 Unit *unit_holding(DwarfFile *file, uint64_t offset);
-// Reads the unit of a .dwo or .dwp file that lies at `shares->info`; NULL if it has no code.
+// Reads the unit of a .dwo or .dwp file that lies at `shares->info`; null if it has no code.
 Unit *unit_read_split(DwarfFile *file, const UnitShares *shares, Unit *skeleton);
 
 // A cursor at an entry of the unit.
@@ -35,9 +35,9 @@ static inline Cursor unit_cursor(const Unit *unit, uint64_t offset) {
     return cursor;
 }
 
-// NULL if the value is absent, empty or no string.
+// null if the value is absent, empty or no string.
 const char *unit_string(const Unit *unit, Value value);
 // Returns false if the value is no address.
 bool unit_address(const Unit *unit, Value value, uint64_t *address);
-// The unit of the entry that the value refers to, or NULL; `*offset` is where in the section.
+// The unit of the entry that the value refers to, or null; `*offset` is where in the section.
 Unit *unit_reference(Unit *unit, Value value, uint64_t *offset);

@@ -22,7 +22,7 @@ static thread_local Stack outer;
 // libgcc overwrites its own frame as it enters a handler. A walk must stop in that function.
 static bool ends_in_thrower(const Stack &stack) {
     const uintptr_t size = 1024;
-    return (uintptr_t)stack.frames[stack.count - 1] - (uintptr_t)_Unwind_RaiseException < size;
+    return (uintptr_t)stack.frames[stack.count - 1] - (uintptr_t)(_Unwind_RaiseException) < size;
 }
 
 static void on_timer(int, siginfo_t *, void *context) {

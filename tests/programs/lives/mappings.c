@@ -109,7 +109,7 @@ int main(int argc, char **argv) {
         pthread_create(&(pthread_t){0}, NULL, outlive_main, NULL);
         pthread_exit(NULL);
     } else if (!strcmp(scene, "chroot")) {
-        if (chroot(arguments[0]) == 0)
+        if (chroot(arguments[0]) == 0 && chdir("/") == 0)
             execv("/program", (char *[]){"program", NULL});
         return 3;
     }

@@ -79,7 +79,7 @@ __noinline int follow_goroutine(GoStacks *stacks, __u64 current, __u64 own_stora
 // The current `g` is the word of thread-local storage that is nearest to the thread pointer. On
 // aarch64 that holds only with cgo, and it is in a register whenever Go's own code runs.
 static __always_inline void find_go_stacks(GoStacks *stacks, __u64 own_storage, __u64 sp,
-                                           __attribute__((unused)) const __u64 *saved) {
+                                           [[maybe_unused]] const __u64 *saved) {
     __u64 current;
     if (read_go_record(&current, sizeof current, own_storage + GO_STORED_G))
         follow_goroutine(stacks, current, own_storage, sp);

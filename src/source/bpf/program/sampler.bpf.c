@@ -2,7 +2,7 @@
 // and the live part of the stack to a ring. It must pass the verifier of Linux 5.15.
 //
 // Verifying it is part of every start-up. The verifier follows each path through inlined code, but
-// checks a global function only once, and knows its pointer arguments only as "may be NULL".
+// checks a global function only once, and knows its pointer arguments only as "may be null".
 #include "source/bpf/program/budget.h"
 #include "source/bpf/program/identity.h"
 #include "source/bpf/program/live_stack.h"
@@ -29,7 +29,7 @@ __noinline int plan_sample(Sample *sample, __u64 period, __u64 ring_fill) {
 
 SEC("perf_event")
 int take_sample(Interrupted *interrupted) {
-    Sample sample = {0};
+    Sample sample = {};
     if (!identify(&sample))
         return 0;
     void *ring = own_ring();

@@ -3,8 +3,6 @@
 
 #include "source/bpf/program/sample.h"
 
-#define UNUSED __attribute__((unused))
-
 enum { SMALL_ROOM = 2 * COPY_PAGE };
 
 // A ring has one lock, so CPUs share several. A map of maps would cost a grace period per entry.
@@ -52,8 +50,9 @@ ROOM(Room8K, SMALL_ROOM);
 ROOM(Room32K, CHUNK);
 
 // Each of these fills a room with the part of either stack that belongs at `at` in the record.
-static __always_inline void fill_8K(Room8K *out, StackRecord *record, UNUSED const Sample *sample,
-                                    UNUSED __u64 at) {
+static __always_inline void fill_8K(Room8K *out, StackRecord *record,
+                                    [[maybe_unused]] const Sample *sample,
+                                    [[maybe_unused]] __u64 at) {
     __u64 skip = record->stack_start % COPY_PAGE;
     record->holes[0] = copy_pages(out->bytes, SMALL_ROOM / COPY_PAGE, record->stack_start - skip,
                                   skip, skip + record->stack_size);
@@ -81,7 +80,7 @@ __noinline int fill_32K(Room32K *out, StackRecord *record, const Sample *sample,
         const __u64 step = sizeof(Room##part) - COPY_PAGE;                                         \
         if (!out)                                                                                  \
             return 0;                                                                              \
-        _Pragma("unroll") for (__u64 done = 0; done < (count)*step; done += step)                  \
+        _Pragma("unroll") for (__u64 done = 0; done < (count) * step; done += step)                \
             fill_##part((Room##part *)(out->bytes + done), record, sample, at + done);             \
         return 0;                                                                                  \
     }
@@ -127,7 +126,7 @@ static __always_inline long kernel_frames(Interrupted *interrupted, StackRecord 
 
 // Without a branch, which the verifier would follow for each size.
 static __always_inline __u64 wake_flag(const Sample *sample, __s64 room) {
-    _Static_assert(BPF_RB_FORCE_WAKEUP == BPF_RB_NO_WAKEUP + 1, "the sign picks the flag");
+    static_assert(BPF_RB_FORCE_WAKEUP == BPF_RB_NO_WAKEUP + 1, "the sign picks the flag");
     return BPF_RB_NO_WAKEUP + ((__u64)(sample->until_waking - room) >> 63);
 }
 
