@@ -12,7 +12,8 @@ endforeach()
 
 # The archive has two members, each linked with all of our code that it needs and with every other
 # name made local. So none clashes with the user's, and capturing alone draws in no other library.
-find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
+# The compiler's own folders come first, as they do for the program.
+find_library(IBERTY_ARCHIVE libiberty.a HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 foreach(member capture rest)
   set(object ${PROJECT_BINARY_DIR}/spoor_${member}.o)
   add_custom_command(OUTPUT ${object}

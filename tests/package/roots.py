@@ -44,6 +44,10 @@ def bootstrap(root):
     suite = run("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").stdout.strip()
     run("unshare", "--mount", "/usr/sbin/debootstrap", "--variant=minbase", suite, root,
         timeout=SLOW)
+    # As in an installed system. Debian 12 has its newer Clang only there.
+    sources = root / "etc/apt/sources.list"
+    mirror = sources.read_text().split()[1]
+    sources.write_text(f"{sources.read_text()}deb {mirror}-security {suite}-security main\n")
 
 
 def install(root, *packages):

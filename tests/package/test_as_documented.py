@@ -88,7 +88,7 @@ def script_of(commands):
 def files(tmp_path_factory):
     """A folder with everything that the examples name."""
     folder = tmp_path_factory.mktemp("files")
-    run("g++", "-O2", "-g", "-o", folder / "program", PROGRAMS / "manual.cpp")
+    run("g++", "-O2", "-g", "-Wl,--build-id", "-o", folder / "program", PROGRAMS / "manual.cpp")
     for name in ("server", "client", "split", "nginx"):
         shutil.copy(folder / "program", folder / name)
     (folder / "Makefile").write_text("all:\n\t./program\n")
