@@ -60,11 +60,19 @@ void filter_clock_range(const Filter *filter, uint64_t *since, uint64_t *until) 
     *until = end_is_free ? filter->until.value : 0;
 }
 
+// glibc tries a pattern from each place in turn, which is quadratic in a long name if it repeats.
+static Error *compile_for_search(regex_t *compiled, const char *pattern) {
+    TRY(filter_check_pattern(pattern));
+    SCOPED_FREE char *anchored =
+        memory_printf("%s%s", strpbrk(pattern, "*+") ? "^.*" : "", pattern);
+    return compile(compiled, anchored);
+}
+
 static Error *mark_functions(Sieve *sieve, const StringVector *patterns, uint8_t mark) {
     const Names *names = &sieve->profile->names;
     VECTOR_FOR_EACH(pattern, patterns) {
         regex_t compiled;
-        TRY(compile(&compiled, *pattern));
+        TRY(compile_for_search(&compiled, *pattern));
         for (uint32_t function = 1; function < names->functions.count; function++) {
             // A pasted "f(int)" is a valid expression that would not match itself.
             const char *name = names_function(names, function);

@@ -173,42 +173,48 @@ static void print_part(const Screen *screen, const Profile *profile, const Part 
     }
 }
 
-// Keeps the text of the last file, as one function's parts often share it.
 typedef struct {
-    uint32_t file;
     SourceText text;
     Error *error;
 } OpenFile;
 
-static void open_file_deinit(OpenFile *open) {
-    source_text_deinit(&open->text);
-    error_free(TAKE(open->error));
+static void open_files_deinit(Map *files) {
+    MAP_FOR_EACH(slot, files) {
+        OpenFile *open = map_slot_pointer(slot);
+        source_text_deinit(&open->text);
+        error_free(open->error);
+        free(open);
+    }
+    map_deinit(files);
 }
 
-static bool switch_file(OpenFile *open, SourceFiles *sources, uint32_t file) {
-    if (open->file == file)
-        return false;
-    open_file_deinit(open);
-    open->file = file;
-    open->error = file ? source_files_read(sources, file, &open->text) : nullptr;
-    return true;
+// Each is read once, as the instances of a template take turns among the same files.
+static const OpenFile *open_file(Map *files, SourceFiles *sources, uint32_t file) {
+    OpenFile *open = map_get_pointer(files, file);
+    if (!open) {
+        map_put_pointer(files, file, open = NEW(OpenFile));
+        open->error = file ? source_files_read(sources, file, &open->text) : nullptr;
+    }
+    return open;
 }
 
 Error *line_view_print(const Screen *screen, const Profile *profile, const LineOptions *options) {
     SCOPED(listing_deinit) Listing listing = {};
     TRY(listing_init(&listing, profile, options));
-    SCOPED(open_file_deinit) OpenFile open = {};
+    SCOPED(open_files_deinit) Map files = {};
     VECTOR_FOR_EACH(part, &listing.parts) {
         print_part_heading(screen, profile, part);
-        if (switch_file(&open, options->sources, part->file) && (open.error || open.text.changed)) {
+        bool is_first = !map_get(&files, part->file);
+        const OpenFile *open = open_file(&files, options->sources, part->file);
+        if (is_first && (open->error || open->text.changed)) {
             screen_print_text(screen, STYLE_WARM,
-                              open.error ? error_message(open.error)
-                                         : "This file is newer than the recording, so its lines "
-                                           "may have moved.",
+                              open->error ? error_message(open->error)
+                                          : "This file is newer than the recording, so its lines "
+                                            "may have moved.",
                               UNLIMITED_WIDTH);
             fputc('\n', screen->out);
         }
-        print_part(screen, profile, part, listing.lines.items + part->first, &open.text);
+        print_part(screen, profile, part, listing.lines.items + part->first, &open->text);
     }
     return nullptr;
 }
@@ -216,10 +222,10 @@ Error *line_view_print(const Screen *screen, const Profile *profile, const LineO
 Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions *options) {
     SCOPED(listing_deinit) Listing listing = {};
     TRY(listing_init(&listing, profile, options));
-    SCOPED(open_file_deinit) OpenFile open = {};
+    SCOPED(open_files_deinit) Map files = {};
     JsonRows list = json_rows_begin(out, json_new_heading(profile), "lines");
     VECTOR_FOR_EACH(part, &listing.parts) {
-        switch_file(&open, options->sources, part->file);
+        const OpenFile *open = open_file(&files, options->sources, part->file);
         for (size_t index = part->first; index < part->first + part->count; index++) {
             const Line *line = &listing.lines.items[index];
             json_object *record = json_new_record();
@@ -227,8 +233,8 @@ Error *line_view_print_json(FILE *out, const Profile *profile, const LineOptions
             json_put_flag(record, "inlined", part->inlined);
             json_put_text(record, "file", names_text(&profile->names, part->file));
             json_put_count(record, "line", line->number);
-            if (open.text.path)
-                json_put_text(record, "text", text_of_line(&open.text, line->number));
+            if (open->text.path)
+                json_put_text(record, "text", text_of_line(&open->text, line->number));
             table_put_weights(record, profile, line->self.weight, line->total.weight,
                               line->total.by_state);
             json_rows_add(&list, record);

@@ -34,6 +34,13 @@ def test_filters_select_the_same_samples_in_every_command(options, total):
                                 input=STACKS).stdout)["total"] == total
 
 
+@pytest.mark.parametrize("pattern, plain", [
+    ("r.*d", "read"), ("^pa.+e$", "parse"), ("^ar.*", "^ar"),
+    ("lo+ck|^su*m", "lock|sum"), ("(a|e)+d", "ead")])
+def test_a_pattern_that_repeats_matches_anywhere_in_a_name(pattern, plain):
+    assert filtered("--hide", pattern) == filtered("--hide", plain)
+
+
 def test_hidden_functions_give_their_time_to_their_callers():
     assert filtered("--hide", "lock|sum", "--process", "app") == {
         "app;main;parse;read": 1, "app;main;run": 6}
