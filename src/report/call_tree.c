@@ -119,6 +119,13 @@ static uint32_t end_of_cycle(const CallNode *nodes, uint32_t caller, CallLabel l
     return 0;
 }
 
+// GCC splits a function's head from its body so as to inline one of them. That is no recursion.
+static bool may_be_split(const PathNode *paths, const PathNode *call) {
+    const PathNode *caller = &paths[call->caller];
+    return caller->function == call->function && (call->inlined || caller->inlined) &&
+           paths[caller->caller].function != call->function;
+}
+
 static uint32_t add_call(Builder *builder, uint32_t caller, const PathNode *call) {
     CallTree *tree = builder->tree;
     CallLabel label = {call->function, CALL_FUNCTION};
@@ -126,7 +133,7 @@ static uint32_t add_call(Builder *builder, uint32_t caller, const PathNode *call
         builder->recursion == RECURSION_FOLDED ? end_of_cycle(tree->nodes.items, caller, label) : 0;
     if (!earlier)
         return call_tree_child(tree, caller, label, call->inlined);
-    tree->nodes.items[earlier].recursive = true;
+    tree->nodes.items[earlier].recursive |= !may_be_split(builder->paths.nodes.items, call);
     return earlier;
 }
 

@@ -54,6 +54,16 @@ static const char *skip_qualifiers(const char *at) {
     return at;
 }
 
+// A lambda's name holds the requires-clause of the function around it.
+static const char *skip_clause(const char *name, const char *at) {
+    if (!text_starts_with(at, " requires "))
+        return at;
+    const char *end = at;
+    while (end && *end && !text_starts_with(end, "::{"))
+        end = skip_brackets(name, end);
+    return end && *end ? end : at;
+}
+
 void function_name_simplify(Buffer *out, const char *name, const char *arguments) {
     size_t start = out->count;
     size_t last_word = start;  // what comes before it is a return type, if a template follows
@@ -87,7 +97,7 @@ void function_name_simplify(Buffer *out, const char *name, const char *arguments
                 out->count -= last_word - start;
                 last_word = start;
             }
-            at = *at == '(' ? skip_qualifiers(end) : end;
+            at = *at == '(' ? skip_clause(name, skip_qualifiers(end)) : end;
         } else {
             open += *at == '<' || *at == '{';
             open -= open && (*at == '>' || *at == '}');

@@ -12,6 +12,9 @@
 constexpr size_t MAX_MANGLED = 8 * KIB;
 constexpr size_t MAX_DEMANGLED = 64 * KIB;
 constexpr size_t MAX_SCOPE_PRODUCT = 32 * KIB;
+constexpr int MAX_CLAUSE_TRIES = 8;
+
+#define REQUIRES " requires "
 
 typedef struct {
     jmp_buf too_long;
@@ -75,17 +78,37 @@ static bool run(Demangler *demangler, const char *symbol, int options, Sink *sin
     return demangler(symbol, options, append, sink);
 }
 
+// Without its own limit, the demangler would refuse every symbol of over 1 KiB.
+static bool run_for_cxx(const char *symbol, Sink *sink) {
+    return run(cplus_demangle_v3_callback, symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+               sink);
+}
+
+// A function's own requires-clause is left out, as libiberty reads few of them. It starts with a Q,
+// and what comes before is a whole symbol.
+static bool run_without_clause(const char *symbol, Sink *sink) {
+    bool done = run_for_cxx(symbol, sink);
+    if (done && !memmem(sink->text, sink->length, REQUIRES, strlen(REQUIRES)))
+        return true;
+    char start[MAX_MANGLED + 1];
+    const char *clause = symbol;
+    for (int tries = 0; tries < MAX_CLAUSE_TRIES && (clause = strchr(clause + 1, 'Q')); tries++) {
+        *(char *)mempcpy(start, symbol, (size_t)(clause - symbol)) = '\0';
+        if (run_for_cxx(start, sink))
+            return true;
+    }
+    return done && run_for_cxx(symbol, sink);
+}
+
 const char *demangle(Arena *arena, const char *symbol) {
     size_t length = symbol_stem_length(symbol);
     const char *stem = symbol[length] ? arena_copy_text(arena, symbol, length) : symbol;
     if (!symbol_is_mangled(stem) || !fits_the_stack(stem))
         return stem;
-    // Rust's older mangling is valid C++ too, so it goes first. Without its own limit, the C++
-    // demangler would refuse every symbol of over 1 KiB.
+    // Rust's older mangling is valid C++ too, so it goes first.
     Sink sink;
     bool may_be_rust = !text_starts_with(stem, "_Z") || strstr(stem, "17h"); // its hash
     bool done = (may_be_rust && run(rust_demangle_callback, stem, 0, &sink)) ||
-                run(cplus_demangle_v3_callback, stem,
-                    DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, &sink);
+                run_without_clause(stem, &sink);
     return done && sink.length ? arena_copy_text(arena, sink.text, sink.length) : stem;
 }

@@ -193,7 +193,10 @@ static void resolve(NameSource *source, const NameQuery *queries, size_t count,
 }
 
 static void describe_sources(const ElfNames *names, Buffer *text) {
-    const char *cure = "install its debug package, or try --debug-dir or --debuginfod";
+    const char *cure = names->object->build_id.size
+                           ? "install its debug package, or try --debug-dir or --debuginfod"
+                           : "it has no build id to find debug data by, so link it with "
+                             "-Wl,--build-id or leave it unstripped, and record again";
     const char *place = names->debug_file ? names->debug_file->path : "the file itself";
     if (names->go.function_count)
         origin_add(text, "symbols and lines from Go's table");

@@ -92,6 +92,13 @@ def test_threshold_depth_and_limit_leave_things_out():
     assert list(rows(SMALL, "--limit", "2", "--sort", "total")) == ["main", "run"]
 
 
+def test_a_function_that_the_compiler_split_is_not_called_recursive(build, record):
+    profile = record(build("split_function.c", "-g"))
+    assert any(stack.count("work") == 2 for stack in profile.stacks), profile
+    tree = spoor("report", profile.path).stdout
+    assert "descend (recursive)" in tree and tree.count("recursive") == 1, tree
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_every_view_counts_a_recursive_sample_once(seed):
     choose = random.Random(seed)

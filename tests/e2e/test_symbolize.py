@@ -27,6 +27,22 @@ def assert_agrees_with_llvm(binary, addresses):
     assert compared > len(addresses) / 10
 
 
+def test_constrained_functions_are_demangled_without_their_clauses(build):
+    program = build("constrained.cpp", "-std=c++23", "-O0")
+    addresses = [int(line.split()[0], 16) for line in run("nm", program).stdout.splitlines()
+                 if "Queue" in line]
+    output = spoor("symbolize", "-e", program, *map(hex, addresses)).stdout
+    assert set(output.splitlines()[::2]) == {
+        "Queue<int>::Queue()", "int Queue<int>::push<int>(int)",
+        "Queue<int>::size(this Queue<int> const&)"}
+
+
+def test_a_stripped_file_without_a_build_id_gets_advice_that_can_work(build):
+    program = build("split.c", "-s", "-Wl,--build-id=none")
+    advice = symbolize(program, [0x1100]).origin
+    assert "-Wl,--build-id" in advice and "--debuginfod" not in advice
+
+
 @pytest.mark.parametrize("compiler, flags", [
     ("g++", "-gdwarf-5"), ("g++", "-gdwarf-4 -O3"), ("g++", "-gdwarf-2"), ("g++", "-g1"),
     ("g++", "-g -flto"), ("g++", "-g -gdwarf64 -fdebug-types-section"),

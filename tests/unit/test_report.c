@@ -19,6 +19,8 @@ static void names_lose_their_types_and_keep_their_meaning(void **) {
         {"operator new[](unsigned long)", "operator new[]"},
         {"f<&a::operator>, (1>2)>()", "f<>"},
         {"f(int)::{lambda(int)#1}::operator()(int) const", "f::{lambda#1}::operator()"},
+        {"void f<int>(int) requires (C<int>)&&(D<int>)::{lambda()#1}::operator()() const",
+         "f<>::{lambda#1}::operator()"},
         {"non-virtual thunk to A::f()", "non-virtual thunk to A::f"},
         {"g(int) [clone .cold]", "g [clone .cold]"},
         {"<alloc::vec::Vec<T,A> as core::ops::Drop>::drop",
