@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
@@ -19,6 +20,7 @@ typedef struct {
     bool is_described;
     uint64_t maps_hash;
     uint64_t read_time, use_time;
+    uint64_t program_start, program_stamp; // of its code, and of its file
 } Knowledge;
 
 void processes_init(Processes *processes, Finder *finder) {
@@ -110,16 +112,30 @@ static Error *read_maps(Processes *processes, pid_t pid, uint64_t *hash) {
     return *hash ? nullptr : error_system(ESRCH, "process %d has no code mapped", pid);
 }
 
+// Tells apart the files that a process may be running. `*status` is zeroed if there is none.
+static uint64_t stamp_of_program(pid_t pid, struct stat *status) {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    if (stat(link, status) != 0)
+        *status = (struct stat){};
+    return hash_pair(hash_pair(status->st_dev, status->st_ino), time_of(status->st_ctim));
+}
+
 static Knowledge *adopt_maps(Processes *processes, pid_t pid, uint64_t hash) {
     ProcStat stat = {};
     error_free(procfs_read_stat(pid, 0, &stat));
     Knowledge *known = begin_image(processes, pid, stat.name, true);
     known->maps_hash = hash;
     known->process->entry_sp = stat.start_stack;
+    struct stat program;
+    known->program_stamp = stamp_of_program(pid, &program);
     VECTOR_FOR_EACH(mapping, &processes->maps.mappings) {
         MapEvent map = map_event_of(mapping);
-        if (mapping->executable)
-            tracker_map(&processes->tracker, pid, &map, 0);
+        if (!mapping->executable)
+            continue;
+        tracker_map(&processes->tracker, pid, &map, 0);
+        if (map.inode && map.inode == program.st_ino && map.device == program.st_dev)
+            known->program_start = map.start;
     }
     return known;
 }
@@ -182,6 +198,13 @@ static bool add_to_proof(Proof *proof, const Region *region) {
     return true;
 }
 
+// A program needs no build id, as only an exec replaces it.
+static bool is_same_program(const Knowledge *known, const Region *region) {
+    struct stat status;
+    return region->code.start == known->program_start && !region->binary->build_id.size &&
+           stamp_of_program(known->process->pid, &status) == known->program_stamp;
+}
+
 typedef enum { IS_CURRENT, IS_DOUBTFUL, IS_STALE } Verdict;
 
 // One system call reads the build id of every binary on the stack from the process's memory.
@@ -192,11 +215,15 @@ static Verdict judge(const Knowledge *known, const UnwindResult *walk) {
     proof.count = proof.size = 0;
     proof.lost_id = false;
     const Region *region = nullptr;
+    const Region *program = nullptr;
     for (const UnwindFrame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
         if (region && frame->address - region->code.start < region->code.end - region->code.start)
             continue;
         region = address_space_find(&known->process->space, frame->address);
-        is_proven &= region && (region->binary ? add_to_proof(&proof, region) : is_recent);
+        if (region && region->binary && (region == program || is_same_program(known, region)))
+            program = region;
+        else
+            is_proven &= region && (region->binary ? add_to_proof(&proof, region) : is_recent);
     }
     if (proof.lost_id)
         return IS_STALE;
