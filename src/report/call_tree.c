@@ -70,7 +70,7 @@ static int compare_siblings(const void *left, const void *right) {
     return order ? order : COMPARE(b->node, a->node);
 }
 
-void call_tree_end(CallTree *tree) {
+void call_tree_end(CallTree *tree, uint64_t least) {
     map_deinit(&tree->children);
     CallNode *nodes = tree->nodes.items;
     VECTOR_FOR_EACH(node, &tree->nodes)
@@ -84,12 +84,19 @@ void call_tree_end(CallTree *tree) {
         if (!parent->first_child || !nodes[parent->first_child].next_sibling)
             continue;
         siblings.count = 0;
-        for (uint32_t child = parent->first_child; child; child = nodes[child].next_sibling) {
+        uint32_t light = 0;
+        for (uint32_t child = parent->first_child, next; child; child = next) {
+            next = nodes[child].next_sibling;
+            if (nodes[child].total < least) {
+                nodes[child].next_sibling = light;
+                light = child;
+                continue;
+            }
             const char *name = call_label_name(tree->profile, nodes[child].label);
             VECTOR_PUSH(&siblings, (Sibling){nodes[child].total, name, child});
         }
         VECTOR_SORT(&siblings, compare_siblings);
-        parent->first_child = 0;
+        parent->first_child = light;
         VECTOR_FOR_EACH(sibling, &siblings) {
             nodes[sibling->node].next_sibling = parent->first_child;
             parent->first_child = sibling->node;
@@ -207,7 +214,7 @@ static void build(CallTree *tree, const Profile *profile, Recursion recursion, u
     CallNode *nodes = tree->nodes.items;
     for (size_t node = tree->nodes.count; node-- > 1;)
         call_node_add(&nodes[nodes[node].parent], nodes[node].by_state);
-    call_tree_end(tree);
+    call_tree_end(tree, least);
 }
 
 void call_tree_init(CallTree *tree, const Profile *profile, Recursion recursion) {

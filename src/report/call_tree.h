@@ -63,7 +63,8 @@ uint32_t call_tree_skip(const CallTree *tree, uint32_t node);
 // children in order.
 void call_tree_begin(CallTree *tree, const Profile *profile);
 uint32_t call_tree_child(CallTree *tree, uint32_t parent, CallLabel label, bool inlined);
-void call_tree_end(CallTree *tree);
+// Siblings that weigh less than `least` come last, in no order.
+void call_tree_end(CallTree *tree, uint64_t least);
 
 static inline void call_node_add(CallNode *node, const uint64_t by_state[STATE_COUNT]) {
     for (size_t state = 0; state < STATE_COUNT; state++) {

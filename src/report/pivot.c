@@ -43,7 +43,7 @@ void pivot_callees(CallTree *out, const CallTree *tree, const bool *chosen) {
         copies[index] = copy_node(out, copies[node->parent], node, node->by_state);
         out->nodes.items[copies[index]].self += node->self;
     }
-    call_tree_end(out);
+    call_tree_end(out, 0);
 }
 
 // One for each chosen node, with the samples that have no chosen node further in.
@@ -85,5 +85,5 @@ void pivot_callers(CallTree *out, const CallTree *tree, const bool *chosen, uint
             climber->source = node->parent;
         }
     }
-    call_tree_end(out);
+    call_tree_end(out, least);
 }

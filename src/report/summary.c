@@ -186,7 +186,7 @@ static void lift_waits_out_of_kernel(CallTree *tree, uint64_t *self) {
         node->total -= waited;
         node->by_state[STATE_RUNNABLE] = node->by_state[STATE_BLOCKED] = 0;
     }
-    call_tree_end(tree);
+    call_tree_end(tree, 0);
 }
 
 static void print_tree(const Screen *screen, const Profile *profile) {
