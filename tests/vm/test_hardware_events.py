@@ -5,20 +5,22 @@ import pytest
 from guest import CYCLES_PER_INSTRUCTION, assert_split
 
 BOTH = pytest.mark.parametrize("source", ["bpf", "perf"])
-SECONDS = 0.5
+SECONDS = 1
 CYCLES = SECONDS * 1e9
+# The program's clock runs on while the kernel takes a sample, and the counters do not. At 999 Hz
+# that is a tenth of the time, where pages have 64 KiB.
+RATE = ("-F", 333)
 
 
 @BOTH
 @pytest.mark.parametrize("event, expected", [
-    ("cycles", CYCLES), ("cycles:u:period=700001", CYCLES),
+    ("cycles", CYCLES), ("cycles:u:period=3000017", CYCLES),
     ("instructions", CYCLES / CYCLES_PER_INSTRUCTION)])
 def test_known_split_and_count(counting_guest, source, event, expected):
     profile = counting_guest.record(counting_guest.build("split.c"), SECONDS, source=source,
-                                    options=["-e", event])
+                                    options=["-e", event, *(() if "period" in event else RATE)])
     assert_split(profile)
-    # The program's clock runs on while the kernel takes a sample, and the counters do not.
-    assert profile.count("main") * profile.info["interval"] == pytest.approx(expected, rel=0.1)
+    assert profile.count("main") * profile.info["interval"] == pytest.approx(expected, rel=0.07)
     assert not profile.through("armv8pmu_handle_irq_[k]")
 
 
