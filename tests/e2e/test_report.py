@@ -95,8 +95,10 @@ def test_threshold_depth_and_limit_leave_things_out():
 def test_a_function_that_the_compiler_split_is_not_called_recursive(build, record):
     profile = record(build("split_function.c", "-g"))
     assert any(stack.count("work") == 2 for stack in profile.stacks), profile
-    tree = spoor("report", profile.path).stdout
-    assert "descend (recursive)" in tree and tree.count("recursive") == 1, tree
+    nodes = json.loads(spoor("report", "--json", profile.path).stdout)["nodes"]
+    marks = {(node["name"], node["recursive"]) for node in nodes
+             if node["name"] in ("work", "descend")}
+    assert marks == {("work", False), ("descend", True)}
 
 
 @pytest.mark.parametrize("seed", range(4))
