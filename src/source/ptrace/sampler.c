@@ -14,6 +14,7 @@ enum {
     REST_PER_BYTE = 4, // nanoseconds; it keeps the copying to a few percent of the thread's time
     PATIENT_RESTARTS = 4,
     MOST_RESTARTS = 14,
+    HEIR_INTERVALS = 4,
 };
 
 void sampler_begin(Tracer *tracer, Tracee *thread) {
@@ -89,7 +90,9 @@ static bool was_waking(Tracee *thread, const Stopped *stopped, const Schedule *s
 }
 
 static void charge_cpu(Tracer *tracer, Tracee *thread, const Schedule *schedule) {
-    uint64_t bequest = map_get(&tracer->bequests, thread->name_hash);
+    // A parent has the name of the children that it forks, but their time is not its own.
+    bool is_young = schedule->cpu_time < HEIR_INTERVALS * tracer->interval;
+    uint64_t bequest = is_young ? map_get(&tracer->bequests, thread->name_hash) : 0;
     if (bequest) {
         thread->ledger.unseen += (int64_t)bequest;
         map_remove(&tracer->bequests, thread->name_hash);
@@ -269,7 +272,7 @@ void sampler_look(Tracer *tracer, Tracee *thread) {
 }
 
 // A thread that lives for less than an interval is seldom seen. Its time goes to the next one of
-// the same name that is, so that together they weigh what they used.
+// the same name that is seen young, so that together they weigh what they used.
 static void bequeath(Tracer *tracer, const Tracee *thread, const Schedule *schedule) {
     ProcStat stat;
     if (!probe_stat(&thread->probe, &stat))
