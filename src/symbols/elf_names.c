@@ -135,8 +135,9 @@ static void find_directly(ElfNames *names, uint64_t address, Arena *texts, Inlin
     Symbol stub;
     if (chain->count || !plt_find(&names->plt, names->object, &names->symbols, address, &stub))
         return;
-    const char *name =
-        stub.name ? arena_printf(texts, "%s@plt", demangle(texts, stub.name)) : nullptr;
+    const char *name = stub.name;
+    if (name && strcmp(name, PLT_HEADER) != 0)
+        name = arena_printf(texts, "%s@plt", demangle(texts, name));
     VECTOR_PUSH(chain, (NamedCall){name, .start = stub.start});
 }
 

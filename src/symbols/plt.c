@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+constexpr uint64_t LONGEST_HEADER = 32;
+
 // Linkers lay stubs out in many ways, so each is decoded to see which slot it jumps through.
 typedef struct {
     uint64_t start, slot;
@@ -193,6 +195,9 @@ bool plt_find(Plt *plt, const Object *object, const SymbolTable *own, uint64_t a
                                                  : find_x86(object, section, address);
         const char *name = stub.slot ? name_of_slot(plt, object, own, stub.slot) : nullptr;
         *found = (Symbol){name, .start = name ? stub.start : section->address};
+        if (!name && address - section->address < LONGEST_HEADER &&
+            !strcmp(section->name, PLT_HEADER))
+            found->name = PLT_HEADER;
         return true;
     }
     return false;

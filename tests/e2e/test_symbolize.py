@@ -197,6 +197,13 @@ def test_stubs_are_named_for_what_they_call(build, compiler, flags):
     assert symbolize(program, range(stubs[0], stubs[0] + 16)).functions() == {"getpid@plt"}
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_the_code_that_stubs_share_is_named_for_its_section(build, linker):
+    program = build("stubs.c", f"-fuse-ld={linker}", "-Wl,-z,lazy")
+    start = int(re.search(r" \.plt +\w+ +(\w+)", run("readelf", "-SW", program).stdout)[1], 16)
+    assert symbolize(program, range(start, start + 16)).functions() == {".plt"}
+
+
 def test_a_stub_of_an_indirect_function_has_its_name(build):
     program = build("stubs.c", "-static")
     text = run("objdump", "-d", "--disassemble=getenv", program).stdout
