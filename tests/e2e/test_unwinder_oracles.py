@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import I386_PATHS, BUILD, run, x86_only
+from harness import BUILD, I386_PATHS, run, x86_only
 
 AARCH64_LIBC = "/usr/aarch64-linux-gnu/lib/libc.so.6"
 
@@ -56,7 +56,7 @@ def step(program, *options, arguments=(), at_least=2000):
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3", "-Os"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "clang-22"])
 def test_every_instruction_has_the_stack_that_the_calls_made(build, compiler, level):
-    if compiler != "gcc" and platform.machine() == "aarch64":
+    if compiler == "clang" and platform.machine() == "aarch64":
         pytest.skip("before version 15, clang describes no epilogues on aarch64")
     assert step(build("frames.c", level, "-Wl,-z,lazy", compiler=compiler), "--from-trap") == []
 

@@ -138,6 +138,7 @@ static void a_last_line_needs_no_newline_unless_a_buffer_ends_there(void **) {
     for (int is_cut = 0; is_cut < 2; is_cut++) {
         FILE *map = fopen(path, "w");
         assert_non_null(map);
+        // NOLINTNEXTLINE(clang-analyzer-nullability.NullPassedToNonnull): asserted just above
         fprintf(map, "%*s", is_cut ? 4096 : 0, "\n1000 10 name");
         fclose(map);
         names->ops->resolve(names, &(NameQuery){0x1000}, 1, note_if_named, &named[is_cut]);

@@ -95,7 +95,8 @@ static void check_plugin(void) {
 static bool run_short_of_memory(size_t allowance) {
     char text[64];
     FILE *usage = fopen("/proc/self/statm", "r");
-    long pages = strtol(fgets(text, sizeof text, usage), NULL, 10);
+    EXPECT(usage && fgets(text, sizeof text, usage));
+    long pages = strtol(text, NULL, 10);
     setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + allowance, RLIM_INFINITY});
     spoor_trace *trace;
     spoor_error *error = spoor_trace_capture(0, &trace);
