@@ -88,7 +88,7 @@ def test_zoom_fills_the_width_and_survives_in_the_address(page, browser):
     page.click_box(0.7, 3, times=2)
     assert [page.hover(across, 4) for across in (0.01, 0.65, 0.68, 0.99)] == [
         "write", "write", "scan", "scan"]
-    again = Page(browser, page.path, page.fragment("zoom="))
+    again = Page(browser, page.path, page.fragment())
     assert again.hover(0.01, 3) == "render"
     again.press("Escape")
     assert again.hover(0.01, 3) == "parse"
@@ -96,7 +96,7 @@ def test_zoom_fills_the_width_and_survives_in_the_address(page, browser):
 
 def test_back_button_undoes_a_zoom(page):
     page.click_box(0.7, 3, times=2)
-    page.fragment("zoom=")
+    assert "zoom=" in page.fragment()
     page.do("await page.goBack(); await page.waitForSelector('.chip', { state: 'detached' })")
     assert page.hover(0.01, 3) == "parse"
 
@@ -180,7 +180,7 @@ def test_callers_descendants_and_lines_cost_what_report_says(browser, acts, func
 def test_dragged_range_narrows_as_since_and_until_do(browser, acts):
     page = functions_page(browser, acts)
     page.drag(0.25, 0.75)
-    since, until = map(int, re.search(r"range=(\d+)-(\d+)", page.fragment("range=")).groups())
+    since, until = map(int, re.search(r"range=(\d+)-(\d+)", page.fragment()).groups())
     duration = json.loads(spoor("info", acts, "--json").stdout)["duration_ns"]
     assert [since / duration, until / duration] == pytest.approx([0.25, 0.75], abs=0.01)
     # The page keeps times to the microsecond.
@@ -188,7 +188,7 @@ def test_dragged_range_narrows_as_since_and_until_do(browser, acts):
     page = functions_page(browser, acts, f"&range={since}000-{until}000")
     assert_functions_match_report(page, acts, "--since", f"{since}us", "--until", f"{until}us")
     page.click("button:text('Magnify the range')")
-    assert "window=" in page.fragment("window=")
+    assert "window=" in page.fragment()
     page.click(".chip")
     assert_functions_match_report(page, acts)
 

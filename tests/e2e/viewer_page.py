@@ -9,6 +9,8 @@ import pytest
 from harness import spoor
 
 FLAME_ROW = 20
+# How long after the last change the page writes its address.
+ADDRESS_DELAY_MS = 100
 READ_ROWS = """
     const table = document.querySelector(`[role=grid][aria-label="${name}"]`);
     return [...table.querySelectorAll(".rows .row")].map((row) => ({
@@ -113,12 +115,15 @@ class Page:
                 .data], at)""", at=[across, row * FLAME_ROW + 2]))
 
     def drag(self, start, end):
-        """Across the timeline, between two fractions of its width."""
+        """Across the timeline, between two fractions of its width, with a rest halfway."""
         self.do("""await page.mouse.move(a.x, a.y); await page.mouse.down();
-                   await page.mouse.move(b.x, b.y, { steps: 3 }); await page.mouse.up()""",
-                a=self._point(".axis", start, 35), b=self._point(".axis", end, 35))
+                   await page.mouse.move((a.x + b.x) / 2, b.y); await page.waitForTimeout(rest);
+                   await page.mouse.move(b.x, b.y, { steps: 2 }); await page.mouse.up()""",
+                a=self._point(".axis", start, 35), b=self._point(".axis", end, 35),
+                rest=2 * ADDRESS_DELAY_MS)
 
-    def fragment(self, holding):
-        """The URL's fragment, once that holds the given text."""
-        return self.do("""await page.waitForFunction((text) => location.hash.includes(text), text);
-                          return page.evaluate('location.hash')""", text=holding)
+    def fragment(self):
+        """The URL's fragment, once up to date: a page's timers of one length fire in order."""
+        return self.do("""return page.evaluate((delay) => new Promise(
+            (done) => setTimeout(() => done(location.hash), delay)), delay)""",
+                       delay=ADDRESS_DELAY_MS)
