@@ -37,6 +37,10 @@ def test_a_ring_has_room_for_stacks_that_leave_most_of_their_records_empty(sampl
     assert profile.info["lost"] < profile.info["samples"]
 
 
+def test_a_sleeper_loses_nothing_however_fast_the_idle_cpus_are_sampled(sample):
+    assert sample("sleep", "0.5", options=["-F", 20000]).info["lost"] == 0
+
+
 def test_stack_limit_cuts_and_says_so(sample, build):
     profile = sample(build("odd_stacks.c"), options=["--stack-limit", "64K"])
     assert {stack[1] for stack in profile.through("descend", "spin")} == {"[truncated]"}

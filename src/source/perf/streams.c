@@ -282,19 +282,30 @@ Error *streams_follow_cpus(Streams *streams, bool *missed) {
     return nullptr;
 }
 
+typedef struct {
+    const Streams *streams;
+    uint64_t lost;
+} LossCount;
+
+// A program counts its own losses. Its event's count is of no samples of ours: at high rates Linux
+// 7.3 raises it even while the CPU is idle.
 static Error *count_lost(Shelf *shelf, void *context) {
+    LossCount *count = context;
     VECTOR_FOR_EACH(event, &shelf->events) {
         struct {
             uint64_t value, lost;
         } counts;
-        if (read(event->fd, &counts, sizeof counts) == sizeof counts)
-            *(uint64_t *)context += counts.lost;
+        if (count->streams->of[event->stream].program < 0 &&
+            read(event->fd, &counts, sizeof counts) == sizeof counts)
+            count->lost += counts.lost;
     }
     return nullptr;
 }
 
 Error *streams_close(Streams *streams, uint64_t *lost) {
-    TRY(shelves_for_each(&streams->shelves, count_lost, lost));
+    LossCount count = {streams};
+    TRY(shelves_for_each(&streams->shelves, count_lost, &count));
+    *lost = count.lost;
     shelves_deinit(&streams->shelves);
     return nullptr;
 }
