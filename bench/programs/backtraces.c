@@ -1,6 +1,8 @@
-// Usage: backtraces warm | cold WAY | saved. Prints "way seconds" lines, of CPU time.
+// Usage: backtraces [plugin LIBRARY] warm | cold WAY | saved. Prints "way seconds" lines, of CPU
+// time. LIBRARY is this program, built as one.
 //
 // The call paths are random walks, 10 to 70 deep, among 256 functions with frames of many sizes.
+#include <dlfcn.h>
 #include <libunwind-ptrace.h>
 #include <signal.h>
 #include <spoor/spoor.h>
@@ -221,6 +223,8 @@ static void measure_saved(void) {
 }
 
 int main(int argc, char **argv) {
+    if (strcmp(argv[1], "plugin") == 0)
+        return ((typeof(main) *)dlsym(dlopen(argv[2], RTLD_NOW), "main"))(argc - 2, argv + 2);
     if (argc > 2)
         measure_cold(argv[2]);
     else if (strcmp(argv[1], "warm") == 0)

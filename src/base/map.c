@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-uint64_t hash_bytes(const void *data, size_t size) {
-    return XXH3_64bits(data, size);
-}
-
 void map_deinit(Map *map) {
     free(map->slots);
     *map = (Map){};

@@ -1,6 +1,7 @@
 // A hash map from 64-bit keys to non-zero 64-bit values. A zeroed map is empty.
 #pragma once
 
+#include "base/hash.h"
 #include "base/memory.h"
 
 typedef struct {
@@ -18,13 +19,6 @@ void map_clear(Map *map);
 // Makes room for `count` keys in all.
 void map_reserve(Map *map, size_t count);
 void map_remove(Map *map, uint64_t key);
-
-uint64_t hash_bytes(const void *data, size_t size);
-
-static inline uint64_t hash_pair(uint64_t a, uint64_t b) {
-    __uint128_t product = (__uint128_t)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd6e8feb86659fd93);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
 
 // Two 32-bit ids as one key.
 static inline uint64_t pair_key(uint32_t high, uint32_t low) {

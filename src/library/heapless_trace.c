@@ -38,9 +38,9 @@ static bool is_same_build(Bytes file, const Loaded *object) {
     Elf64_Shdr section;
     for (size_t number = 0; !id.size && raw_file_section(file, number, &section); number++) {
         if (section.sh_type == SHT_NOTE)
-            id = build_id_in_notes(contents_of(file, &section), section.sh_addralign);
+            id = build_id_of(build_id_in_notes(contents_of(file, &section), section.sh_addralign));
     }
-    BuildId loaded = loaded_build_id(object);
+    BuildId loaded = build_id_of(loaded_build_id(object));
     return build_id_equal(&id, &loaded);
 }
 

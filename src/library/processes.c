@@ -3,8 +3,10 @@
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -20,8 +22,14 @@ typedef struct {
     bool is_described;
     uint64_t maps_hash;
     uint64_t read_time, use_time;
-    uint64_t program_start, program_stamp; // of its code, and of its file
+    uint64_t program_start; // of its code
+    Map stamps;             // of the files with no build id, by where their code starts
 } Knowledge;
+
+static void knowledge_destroy(Knowledge *known) {
+    map_deinit(&known->stamps);
+    free(known);
+}
 
 void processes_init(Processes *processes, Finder *finder) {
     *processes = (Processes){};
@@ -30,7 +38,7 @@ void processes_init(Processes *processes, Finder *finder) {
 
 void processes_deinit(Processes *processes) {
     MAP_FOR_EACH(slot, &processes->knowledge)
-        free(map_slot_pointer(slot));
+        knowledge_destroy(map_slot_pointer(slot));
     map_deinit(&processes->knowledge);
     tracker_deinit(&processes->tracker);
     proc_maps_deinit(&processes->maps);
@@ -44,7 +52,7 @@ void processes_forget(Processes *processes, pid_t pid) {
     Knowledge *known = knowledge_of(processes, pid);
     if (!known)
         return;
-    free(known);
+    knowledge_destroy(known);
     map_remove(&processes->knowledge, (uint32_t)pid);
     tracker_exit(&processes->tracker, pid, pid, 0);
 }
@@ -112,13 +120,40 @@ static Error *read_maps(Processes *processes, pid_t pid, uint64_t *hash) {
     return *hash ? nullptr : error_system(ESRCH, "process %d has no code mapped", pid);
 }
 
-// Tells apart the files that a process may be running. `*status` is zeroed if there is none.
-static uint64_t stamp_of_program(pid_t pid, struct stat *status) {
+static bool stat_program(pid_t pid, struct stat *status) {
     char link[32];
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    if (stat(link, status) != 0)
-        *status = (struct stat){};
+    return stat(link, status) == 0;
+}
+
+// Following the link takes privilege, and reading it does not. The path of a file that was replaced
+// ends in " (deleted)", and so leads nowhere.
+static bool stat_mapped_file(pid_t pid, const CodeRegion *code, struct stat *status) {
+    char link[80];
+    char path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, code->start,
+             code->end);
+    size_t root = (size_t)snprintf(path, sizeof path, "/proc/%d/root", pid);
+    return readlink(link, path + root, sizeof path - root - 1) > 0 && stat(path, status) == 0;
+}
+
+// Tells apart the files that a process may have there. 0 if that cannot be told.
+static uint64_t stamp_of(const Knowledge *known, const CodeRegion *code, struct stat *status) {
+    pid_t pid = known->process->pid;
+    if (code->start == known->program_start ? !stat_program(pid, status)
+                                            : !stat_mapped_file(pid, code, status))
+        return 0;
     return hash_pair(hash_pair(status->st_dev, status->st_ino), time_of(status->st_ctim));
+}
+
+static void note_stamp(Knowledge *known, const MapEvent *map) {
+    const Region *region = address_space_find(&known->process->space, map->start);
+    if (!region || !region->binary || region->binary->build_id.size)
+        return;
+    struct stat status;
+    uint64_t stamp = stamp_of(known, &region->code, &status);
+    if (stamp && status.st_ino == map->inode)
+        *map_at(&known->stamps, map->start) = stamp;
 }
 
 static Knowledge *adopt_maps(Processes *processes, pid_t pid, uint64_t hash) {
@@ -128,14 +163,15 @@ static Knowledge *adopt_maps(Processes *processes, pid_t pid, uint64_t hash) {
     known->maps_hash = hash;
     known->process->entry_sp = stat.start_stack;
     struct stat program;
-    known->program_stamp = stamp_of_program(pid, &program);
+    bool has_program = stat_program(pid, &program);
     VECTOR_FOR_EACH(mapping, &processes->maps.mappings) {
         MapEvent map = map_event_of(mapping);
         if (!mapping->executable)
             continue;
         tracker_map(&processes->tracker, pid, &map, 0);
-        if (map.inode && map.inode == program.st_ino && map.device == program.st_dev)
+        if (has_program && map.inode == program.st_ino && map.device == program.st_dev)
             known->program_start = map.start;
+        note_stamp(known, &map);
     }
     return known;
 }
@@ -180,7 +216,14 @@ static uint64_t build_id_address(const Region *region) {
     return 0;
 }
 
-static bool add_to_proof(Proof *proof, const Region *region) {
+static bool has_same_file(const Knowledge *known, const Region *region) {
+    uint64_t stamp = map_get(&known->stamps, region->code.start);
+    struct stat status;
+    return stamp && stamp == stamp_of(known, &region->code, &status);
+}
+
+// False, at least the first time that it is asked, if the region cannot be proven unchanged.
+static bool add_to_proof(Proof *proof, const Knowledge *known, const Region *region) {
     for (size_t index = 0; index < proof->count; index++) {
         if (proof->regions[index] == region)
             return true;
@@ -189,20 +232,13 @@ static bool add_to_proof(Proof *proof, const Region *region) {
     uint64_t address = build_id_address(region);
     // Our mapping of a file that was overwritten in place has lost its id.
     proof->lost_id |= !address && region->binary->object && id->size;
-    if (!address || proof->count == CHECKED_BINARIES)
+    if ((id->size && !address) || proof->count == CHECKED_BINARIES)
         return false;
     memcpy(proof->expected + proof->size, id->bytes, id->size);
     proof->size += id->size;
     proof->places[proof->count] = (struct iovec){(void *)address, id->size};
     proof->regions[proof->count++] = region;
-    return true;
-}
-
-// A program needs no build id, as only an exec replaces it.
-static bool is_same_program(const Knowledge *known, const Region *region) {
-    struct stat status;
-    return region->code.start == known->program_start && !region->binary->build_id.size &&
-           stamp_of_program(known->process->pid, &status) == known->program_stamp;
+    return id->size || has_same_file(known, region);
 }
 
 typedef enum { IS_CURRENT, IS_DOUBTFUL, IS_STALE } Verdict;
@@ -215,15 +251,11 @@ static Verdict judge(const Knowledge *known, const UnwindResult *walk) {
     proof.count = proof.size = 0;
     proof.lost_id = false;
     const Region *region = nullptr;
-    const Region *program = nullptr;
     for (const UnwindFrame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
         if (region && frame->address - region->code.start < region->code.end - region->code.start)
             continue;
         region = address_space_find(&known->process->space, frame->address);
-        if (region && region->binary && (region == program || is_same_program(known, region)))
-            program = region;
-        else
-            is_proven &= region && (region->binary ? add_to_proof(&proof, region) : is_recent);
+        is_proven &= region && (region->binary ? add_to_proof(&proof, known, region) : is_recent);
     }
     if (proof.lost_id)
         return IS_STALE;

@@ -26,20 +26,20 @@ BuildId build_id_parse(const char *hex) {
     return id;
 }
 
-BuildId build_id_in_notes(Bytes notes, size_t alignment) {
+Bytes build_id_in_notes(Bytes notes, size_t alignment) {
     alignment = alignment == 8 ? 8 : 4;
     for (Cursor cursor = cursor_over(notes); cursor_left(&cursor);) {
         uint32_t name_size = cursor_u32(&cursor);
         uint32_t value_size = cursor_u32(&cursor);
         uint32_t type = cursor_u32(&cursor);
         Bytes name = cursor_bytes(&cursor, name_size);
-        cursor_skip(&cursor, -cursor_offset(&cursor) % alignment);
+        cursor_skip(&cursor, -cursor_offset(&cursor) & (alignment - 1));
         Bytes value = cursor_bytes(&cursor, value_size);
         if (type == NT_GNU_BUILD_ID && name.size == 4 && memcmp(name.data, "GNU", 4) == 0)
-            return build_id_of(value);
-        cursor_skip(&cursor, -cursor_offset(&cursor) % alignment);
+            return value;
+        cursor_skip(&cursor, -cursor_offset(&cursor) & (alignment - 1));
     }
-    return (BuildId){};
+    return (Bytes){};
 }
 
 BuildIdText build_id_text(const BuildId *id) {

@@ -20,8 +20,8 @@ typedef struct {
 BuildId build_id_of(Bytes bytes);
 // Empty unless `hex` is all pairs of hex digits.
 BuildId build_id_parse(const char *hex);
-// The GNU build id among ELF notes, as in a PT_NOTE segment or /sys/kernel/notes.
-BuildId build_id_in_notes(Bytes notes, size_t alignment);
+// Where the GNU build id is among ELF notes, as in a PT_NOTE segment or /sys/kernel/notes.
+Bytes build_id_in_notes(Bytes notes, size_t alignment);
 BuildIdText build_id_text(const BuildId *id);
 
 // The kernel and perf keep 20 bytes of an id, and old ones pad a shorter one with zeros.

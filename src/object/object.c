@@ -18,7 +18,7 @@ DEFINE_SCOPED(Elf, elf_end)
 
 static void note_build_id(Object *object, Bytes notes, size_t alignment) {
     if (!object->build_id.size)
-        object->build_id = build_id_in_notes(notes, alignment);
+        object->build_id = build_id_of(build_id_in_notes(notes, alignment));
 }
 
 static void read_sections(Object *object, Elf *elf) {

@@ -32,8 +32,8 @@ static int compare_starts(const void *a, const void *b) {
 
 static void build_index(FurtherSection *further) {
     Fde fde;
-    for (uint64_t next = 0, offset; fde_next(&further->section, &next, &offset, &fde);)
-        VECTOR_PUSH(&further->index, (FdeIndexEntry){fde.start, offset});
+    for (uint64_t next = 0; fde_next(&further->section, &next, &fde);)
+        VECTOR_PUSH(&further->index, (FdeIndexEntry){fde.start, fde.offset});
     VECTOR_SORT(&further->index, compare_starts);
     further->section.index = further->index.items;
     further->section.index_count = further->index.count;

@@ -62,7 +62,7 @@ typedef struct {
 BuildId kernel_build_id(void) {
     SCOPED_VECTOR Buffer notes = {};
     error_free(file_read_all("/sys/kernel/notes", MIB, &notes));
-    return build_id_in_notes(buffer_bytes(&notes), 4);
+    return build_id_of(build_id_in_notes(buffer_bytes(&notes), 4));
 }
 
 static void read_list(KernelNames *names, const char *path, size_t limit) {

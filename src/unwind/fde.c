@@ -51,7 +51,7 @@ typedef struct {
     Cursor body;
     bool is_cie;
     uint64_t cie_offset; // of an FDE
-    uint64_t next;
+    uint64_t offset, next;
 } Entry;
 
 // False at the end of the section, which a zero length also marks.
@@ -64,6 +64,7 @@ static bool read_entry(const FrameSection *section, uint64_t offset, Entry *entr
         length = cursor_u64(&cursor);
     uint64_t id_offset = cursor_offset(&cursor);
     entry->body = cursor_split(&cursor, length);
+    entry->offset = offset;
     entry->next = cursor_offset(&cursor);
     if (section->is_debug_frame) {
         entry->cie_offset = cursor_word(&entry->body, is_long ? 8 : 4);
@@ -125,6 +126,7 @@ static bool read_fde(const FrameSection *section, Entry *entry, Fde *fde) {
     if (entry->is_cie || !read_cie(section, entry->cie_offset, fde))
         return false;
     Cursor *body = &entry->body;
+    fde->offset = entry->offset;
     fde->start = fde_read_address(fde, body);
     fde->end = fde->start + read_number(body, fde->address_encoding, section->word_size);
     if (fde->has_augmentation_data)
@@ -134,9 +136,8 @@ static bool read_fde(const FrameSection *section, Entry *entry, Fde *fde) {
     return !body->failed && fde->start && fde->start < fde->end;
 }
 
-bool fde_next(const FrameSection *section, uint64_t *next, uint64_t *offset, Fde *fde) {
+bool fde_next(const FrameSection *section, uint64_t *next, Fde *fde) {
     for (Entry entry; read_entry(section, *next, &entry);) {
-        *offset = *next;
         *next = entry.next;
         if (read_fde(section, &entry, fde))
             return true;

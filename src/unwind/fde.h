@@ -7,6 +7,7 @@
 
 typedef struct {
     const FrameSection *section;
+    uint64_t offset; // in the section
     uint64_t start, end;
     Bytes initial_instructions, instructions;
     uint64_t code_alignment;
@@ -19,8 +20,8 @@ typedef struct {
 
 // The FDE that covers `address`, in any of the tables' sections.
 bool fde_find(const UnwindTables *tables, uint64_t address, Fde *fde);
-// The first sound FDE at or after `*next`, which moves past it. Its own offset goes to `offset`.
-bool fde_next(const FrameSection *section, uint64_t *next, uint64_t *offset, Fde *fde);
+// The first sound FDE at or after `*next`, which moves past it.
+bool fde_next(const FrameSection *section, uint64_t *next, Fde *fde);
 // Reads an address from a cursor that lies in the FDE's section.
 uint64_t fde_read_address(const Fde *fde, Cursor *cursor);
 

@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import signal
 
 import pytest
@@ -67,12 +68,23 @@ def test_a_library_at_anothers_address_gets_its_own_rules_and_names(link, plugin
     run(link("traces.c"), "reloading", *libraries)
 
 
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_library_rebuilt_under_its_old_path_gets_its_new_names(link, plugins, scratch, build_id):
+    arguments = []
+    for name in ("first", "other"):
+        library = plugins(f"-Wl,--build-id={build_id}", f"-Dplugin_call={name}")[0]
+        arguments += [shutil.copy(library, scratch / name), name]
+    scratch.chmod(0o777)
+    run(link("traces.c"), "rebuilding", scratch / "current.so", *arguments, **unprivileged())
+
+
 def test_a_smashed_stack_ends_the_walk(link):
     run(link("smashed.c"))
 
 
-def test_unwinding_in_sigprof_while_threads_allocate_load_and_throw(link, plugins):
-    run(link("stress.cpp"), 40_000, *plugins())
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_unwinding_in_sigprof_while_threads_allocate_load_and_throw(link, plugins, build_id):
+    run(link("stress.cpp"), 40_000, *plugins(f"-Wl,--build-id={build_id}"))
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64's trap flag")

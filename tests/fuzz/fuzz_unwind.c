@@ -55,10 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                               .index = index};
     tables.id = ++id;
     Fde fde;
-    for (uint64_t next = 0, offset;
-         section->index_count < FDE_LIMIT && fde_next(section, &next, &offset, &fde);) {
+    for (uint64_t next = 0; section->index_count < FDE_LIMIT && fde_next(section, &next, &fde);) {
         ends[section->index_count] = fde.end;
-        index[section->index_count++] = (FdeIndexEntry){fde.start, offset};
+        index[section->index_count++] = (FdeIndexEntry){fde.start, fde.offset};
     }
     for (size_t number = 0; number < section->index_count; number++)
         unwind_from(&tables, input, MIN(index[number].start + choice, ends[number] - 1));

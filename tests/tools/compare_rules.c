@@ -146,7 +146,7 @@ int main(int count, char **arguments) {
         dwarf_getcfi_elf(elf_memory((char *)object->image.data, object->image.size));
     bool traces = strcmp(arguments[1], "trace") == 0;
     Fde fde;
-    for (uint64_t next = 0, offset; fde_next(&comparison.tables->eh_frame, &next, &offset, &fde);)
+    for (uint64_t next = 0; fde_next(&comparison.tables->eh_frame, &next, &fde);)
         (traces ? compare_with_trace : compare_with_libdw)(&comparison, &fde);
     printf("same %" PRIu64 " different %" PRIu64 " undecided %" PRIu64 "\n", comparison.same,
            comparison.different, comparison.undecided);

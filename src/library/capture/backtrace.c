@@ -4,6 +4,7 @@
 
 #include "library/capture/own_memory.h"
 #include "library/capture/own_registers.h"
+#include "library/capture/receipts.h"
 #include "library/capture/shared_rules.h"
 #include "unwind/cpu.h"
 
@@ -14,7 +15,8 @@ typedef struct {
     unsigned descents;
     Window window;
     // The code of an object that was met in this walk, and so cannot have been unloaded.
-    uint64_t code_start, code_size, key_offset;
+    uint64_t code_start, code_size;
+    SharedKeys keys; // of that object
     // All registers of an earlier frame, from which those of this one can be worked out.
     Registers origin;
     bool origin_is_interrupted;
@@ -24,18 +26,24 @@ static inline uint64_t strip_signature(uint64_t pc) {
     return IS_X86 ? pc : pc & cpu_aarch64.code_mask;
 }
 
+typedef enum { CODE_PERMANENT, CODE_OF_BUILD, CODE_WITH_RECEIPTS } CodeKind;
+
 // The hot loop. Its speed is the latency from one return address to the next, which is two loads
 // and a mask; all the checks run beside that chain.
 __attribute__((always_inline, no_sanitize("address", "thread"))) static inline void **
-take_ordinary_steps(OwnWalk *walk, void **out, void **end, bool is_permanent) {
+take_ordinary_steps(OwnWalk *walk, void **out, void **end, CodeKind kind) {
     uint64_t pc = walk->pc;
     uint64_t sp = walk->sp;
     uint64_t fp = walk->fp;
     const uint64_t high = walk->window.high;
-    while (out < end && (is_permanent || pc - walk->code_start < walk->code_size)) {
-        uint64_t key = is_permanent ? pc : pc + walk->key_offset;
+    const uint64_t code_start = walk->code_start;
+    const uint64_t code_size = walk->code_size;
+    const uint64_t key_offset = kind == CODE_PERMANENT ? 0 : walk->keys.offset;
+    while (out < end && (kind == CODE_PERMANENT || pc - code_start < code_size)) {
+        uint64_t key = pc + key_offset;
         SharedRule rule;
-        if (!shared_find_ordinary(key, &rule))
+        if (!shared_find_ordinary(key, &rule) ||
+            (kind == CODE_WITH_RECEIPTS && !receipt_holds(walk->keys.checked, key, rule)))
             break;
         uint64_t base = sp;
         if (UNLIKELY(rule & SHARED_FROM_FP)) {
@@ -57,6 +65,13 @@ take_ordinary_steps(OwnWalk *walk, void **out, void **end, bool is_permanent) {
     walk->sp = sp;
     walk->fp = fp;
     return out;
+}
+
+// Out of line, so that its loops take no registers from the one for permanent code.
+__attribute__((noinline, no_sanitize("address", "thread"))) static void **
+take_steps_in_library(OwnWalk *walk, void **out, void **end) {
+    return walk->keys.checked.size ? take_ordinary_steps(walk, out, end, CODE_WITH_RECEIPTS)
+                                   : take_ordinary_steps(walk, out, end, CODE_OF_BUILD);
 }
 
 static StepOutcome apply(OwnWalk *walk, const FullRule *rule, Registers *registers) {
@@ -127,18 +142,19 @@ static bool step_by_shared_rule(OwnWalk *walk, SharedRule rule) {
     return true;
 }
 
-static bool step_by_cache(OwnWalk *walk, uint64_t key) {
+static bool step_by_cache(OwnWalk *walk, const SharedKeys *keys) {
+    uint64_t key = walk->pc + walk->is_interrupted + keys->offset;
     SharedRule rule;
     if (shared_find_ordinary(key, &rule))
-        return step_by_shared_rule(walk, rule);
+        return (!keys->checked.size || receipt_holds(keys->checked, key, rule)) &&
+               step_by_shared_rule(walk, rule);
     return walk->has_ended = shared_is_root(key);
 }
 
 // Steps past one frame of any kind. False if there is no frame here, but only a damaged stack.
 static __attribute__((noinline)) bool take_any_step(OwnWalk *walk) {
-    uint64_t key = walk->pc + walk->is_interrupted;
-    uint64_t address = key - 1;
-    if (step_by_cache(walk, key))
+    uint64_t address = walk->pc - !walk->is_interrupted;
+    if (step_by_cache(walk, &(SharedKeys){}))
         return true;
     Loaded object;
     // A signal may well have come from a jump to nowhere.
@@ -146,19 +162,19 @@ static __attribute__((noinline)) bool take_any_step(OwnWalk *walk) {
         walk->has_ended = true;
         return walk->is_interrupted;
     }
-    uint64_t key_offset;
-    bool is_cached = shared_key_offset(&object, &key_offset);
-    if (is_cached && key_offset) {
+    SharedKeys keys;
+    bool is_cached = shared_keys_of(&object, &keys);
+    if (is_cached && keys.offset) {
         walk->code_start = object.start + 1;
         walk->code_size = object.end - object.start;
-        walk->key_offset = key_offset;
-        if (step_by_cache(walk, key + key_offset))
+        walk->keys = keys;
+        if (step_by_cache(walk, &keys))
             return true;
     }
     FullRule rule;
     bool has_rule = loaded_rule(&object, walk->pc, walk->is_interrupted, &rule);
     if (has_rule && is_cached)
-        shared_put(key + key_offset, &rule);
+        shared_put(&object, &keys, address + 1, &rule);
     walk->has_ended = !has_rule || !step_by_full_rule(walk, &rule);
     return true;
 }
@@ -169,9 +185,9 @@ static void **advance(OwnWalk *walk, void **out, void **end) {
         // Every place that the hot loop reads lies between sp and the window's end.
         if (!walk->is_interrupted && walk->window.low <= walk->sp && walk->sp < walk->window.high) {
             void **before = out;
-            out = take_ordinary_steps(walk, out, end, true);
+            out = take_ordinary_steps(walk, out, end, CODE_PERMANENT);
             if (walk->code_size)
-                out = take_ordinary_steps(walk, out, end, false);
+                out = take_steps_in_library(walk, out, end);
             if (out == end)
                 break;
             if (out != before && walk->code_size)

@@ -1,6 +1,7 @@
 #include "library/capture/loaded.h"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
 
@@ -57,29 +58,36 @@ bool loaded_is_permanent(const Loaded *object) {
     return false;
 }
 
-static Bytes bytes_at(const Loaded *object, uint64_t address) {
-    if (!object->map)
-        return own_page_at(address);
+Bytes loaded_segment(const Loaded *object, uint64_t address) {
     for (size_t index = 0; index < object->segment_count; index++) {
         const Elf64_Phdr *segment = &object->segments[index];
-        uint64_t into = address - object->map->l_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && into < segment->p_filesz)
-            return (Bytes){(const uint8_t *)address, segment->p_filesz - into};
+        uint64_t start = object->map->l_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) &&
+            address - start < segment->p_filesz)
+            return (Bytes){(const uint8_t *)start, segment->p_filesz};
     }
     return (Bytes){};
 }
 
-BuildId loaded_build_id(const Loaded *object) {
+static Bytes bytes_at(const Loaded *object, uint64_t address) {
+    if (!object->map)
+        return own_page_at(address);
+    Bytes segment = loaded_segment(object, address);
+    uint64_t into = address - (uintptr_t)segment.data;
+    return segment.size ? (Bytes){(const uint8_t *)address, segment.size - into} : segment;
+}
+
+Bytes loaded_build_id(const Loaded *object) {
     for (size_t index = 0; index < object->segment_count; index++) {
         const Elf64_Phdr *segment = &object->segments[index];
         if (segment->p_type != PT_NOTE)
             continue;
         Bytes notes = bytes_at(object, object->map->l_addr + segment->p_vaddr);
-        BuildId id = build_id_in_notes(bytes_slice(notes, 0, segment->p_filesz), segment->p_align);
+        Bytes id = build_id_in_notes(bytes_slice(notes, 0, segment->p_filesz), segment->p_align);
         if (id.size)
             return id;
     }
-    return (BuildId){};
+    return (Bytes){};
 }
 
 static Bytes table_bytes_at(void *object, uint64_t address) {
@@ -89,9 +97,9 @@ static Bytes table_bytes_at(void *object, uint64_t address) {
 // For want of a search table, and of memory to build one in: an index of just the wanted FDE.
 static void index_by_scanning(FrameSection *section, uint64_t address, FdeIndexEntry *entry) {
     Fde fde;
-    for (uint64_t next = 0; fde_next(section, &next, &entry->offset, &fde);) {
+    for (uint64_t next = 0; fde_next(section, &next, &fde);) {
         if (fde.start <= address && address < fde.end) {
-            entry->start = fde.start;
+            *entry = (FdeIndexEntry){fde.start, fde.offset};
             section->index = entry;
             section->index_count = 1;
             return;
@@ -99,9 +107,8 @@ static void index_by_scanning(FrameSection *section, uint64_t address, FdeIndexE
     }
 }
 
-// The tables use run-time addresses, as everything in them is relative or was relocated.
-bool loaded_rule(const Loaded *object, uint64_t pc, bool is_interrupted, FullRule *rule) {
-    uint64_t address = pc - !is_interrupted;
+// They use run-time addresses, as everything in them is relative or was relocated.
+static UnwindTables tables_of(const Loaded *object) {
     UnwindTables tables = {
         .arch = ARCH_HOST, .bytes_at = table_bytes_at, .context = (void *)object};
     if (object->frame_header) {
@@ -111,6 +118,20 @@ bool loaded_rule(const Loaded *object, uint64_t pc, bool is_interrupted, FullRul
         if (start != object->map->l_addr)
             tables.eh_frame = (FrameSection){bytes_at(object, start), start, sizeof(void *)};
     }
+    return tables;
+}
+
+uint64_t loaded_fde(const Loaded *object, uint64_t address) {
+    UnwindTables tables = tables_of(object);
+    Fde fde;
+    bool has_steps = fde_find(&tables, address, &fde) && fde.instructions.size &&
+                     fde.instructions.data[0] != DW_CFA_nop;
+    return has_steps ? tables.eh_frame.address + fde.offset : 0;
+}
+
+bool loaded_rule(const Loaded *object, uint64_t pc, bool is_interrupted, FullRule *rule) {
+    uint64_t address = pc - !is_interrupted;
+    UnwindTables tables = tables_of(object);
     FdeIndexEntry entry;
     if (!tables.eh_frame.header_table.size)
         index_by_scanning(&tables.eh_frame, address, &entry);

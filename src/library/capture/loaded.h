@@ -23,7 +23,12 @@ static inline bool loaded_is_program(const Loaded *object) {
 
 // Whether it is certain that the object will never be unloaded.
 bool loaded_is_permanent(const Loaded *object);
-BuildId loaded_build_id(const Loaded *object);
+Bytes loaded_build_id(const Loaded *object);
+// The readable segment that holds `address`, or nothing.
+Bytes loaded_segment(const Loaded *object, uint64_t address);
+// Where the FDE for `address` is. 0 if there is none, or an empty one: the code then gives the
+// rule.
+uint64_t loaded_fde(const Loaded *object, uint64_t address);
 
 // As rule_find, for a run-time pc that was interrupted or else is a return address. Outside all
 // objects it still knows signal trampolines.

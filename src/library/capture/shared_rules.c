@@ -1,6 +1,7 @@
 #include "library/capture/shared_rules.h"
 
-#include "base/map.h"
+#include "base/hash.h"
+#include "library/capture/receipts.h"
 
 // Keys from here on are a build's number and an offset. No code lies this high.
 constexpr uint64_t FIRST_BUILD_KEY = UINT64_C(1) << (FAR_SHIFT - 1);
@@ -28,45 +29,48 @@ static SharedRule pack(const FullRule *full) {
     return fits ? packed : 0;
 }
 
-void shared_put(uint64_t key, const FullRule *rule) {
+void shared_put(const Loaded *object, const SharedKeys *keys, uint64_t pc, const FullRule *rule) {
+    uint64_t key = pc + keys->offset;
     SharedRule packed = pack(rule);
     if (!packed || key >> FAR_SHIFT)
         return;
     packed |= key & KEY_BITS;
+    if (keys->checked.size) {
+        uint64_t fde = loaded_fde(object, pc - 1);
+        if (!fde || !(packed & SHARED_ORDINARY))
+            return;
+        receipt_put(keys->checked, fde, key, packed);
+    }
     SharedRule old = atomic_exchange_explicit(shared_slot(0, key), packed, memory_order_relaxed);
     if (old && old != packed)
         atomic_store_explicit(shared_slot(1, key), old, memory_order_relaxed);
 }
 
-// Never 0. Ids may be chosen by hand, so every byte counts.
-static uint64_t digest_of(const BuildId *id) {
-    uint64_t digest = id->size;
-    for (size_t at = 0; at < id->size; at += sizeof digest) {
-        uint64_t word;
-        memcpy(&word, id->bytes + at, sizeof word);
-        digest = hash_pair(word, digest);
-    }
-    return digest | UINT64_C(1) << 63;
-}
-
-bool shared_key_offset(const Loaded *object, uint64_t *offset) {
-    *offset = 0;
+bool shared_keys_of(const Loaded *object, SharedKeys *keys) {
+    *keys = (SharedKeys){};
     if (!object->map)
         return false;
     if (loaded_is_permanent(object))
         return object->end < FIRST_BUILD_KEY;
-    BuildId id = loaded_build_id(object);
-    if (!id.size || (object->end - object->map->l_addr) >> BUILD_SHIFT)
+    Bytes id = loaded_build_id(object);
+    if (!id.size)
+        keys->checked = loaded_segment(object, object->frame_header);
+    uint64_t size = object->end - object->map->l_addr;
+    if ((!id.size && !keys->checked.size) || size >> BUILD_SHIFT)
         return false;
-    uint64_t digest = digest_of(&id);
+    // With no id, the layout tells most libraries apart, and receipts tell the rest.
+    uint64_t digest = id.size
+                          ? hash_bytes(id.data, id.size)
+                          : hash_pair(size, (uintptr_t)keys->checked.data - object->map->l_addr);
+    digest |= UINT64_C(1) << 63;
     for (uint64_t probe = 0; probe < BUILD_PROBES; probe++) {
         uint64_t number = (digest + probe) % BUILD_COUNT;
         uint64_t held = builds[number];
         if ((!held && atomic_compare_exchange_strong(&builds[number], &held, digest)) ||
             held == digest) {
             // The last term keeps different builds' first pages out of the same slots.
-            *offset = FIRST_BUILD_KEY + (number << (BUILD_SHIFT + 1)) - object->map->l_addr +
-                      (digest >> 16 & SLOT_BITS);
+            keys->offset = FIRST_BUILD_KEY + (number << (BUILD_SHIFT + 1)) - object->map->l_addr +
+                           (digest >> 16 & SLOT_BITS);
             return true;
         }
     }

@@ -3,6 +3,7 @@
 //
 // A key is a return address, which is one more than the address that the rule is for. Code that can
 // be unloaded is keyed by its build and offset instead, so nothing ever has to be invalidated.
+// If it has no build id, an entry counts only with its receipt (receipts.h).
 #pragma once
 
 #include <stdatomic.h>
@@ -87,9 +88,13 @@ static inline uint64_t shared_return_offset_early(uint64_t key, SharedRule rule)
     return early;
 }
 
-// Does nothing if an entry cannot hold the key or the rule.
-void shared_put(uint64_t key, const FullRule *rule);
+// How the rules of one object are found.
+typedef struct {
+    uint64_t offset; // from an address to its key; 0 if the object is never unloaded
+    Bytes checked;   // if its rules need receipts, the segment that those refer to
+} SharedKeys;
 
-// What to add to an address in the object to get its key. False if its rules cannot be kept, as it
-// may be unloaded and has no build id to tell it from its successor.
-bool shared_key_offset(const Loaded *object, uint64_t *offset);
+// False if the object's rules cannot be kept.
+bool shared_keys_of(const Loaded *object, SharedKeys *keys);
+// Keeps the rule for a return address. Does nothing if an entry cannot hold the key or the rule.
+void shared_put(const Loaded *object, const SharedKeys *keys, uint64_t pc, const FullRule *rule);

@@ -81,15 +81,31 @@ static void *capture_on_small_stack(void *argument) {
     return argument;
 }
 
-static const char *expected_plugin;
+static const char *expected_plugin, *expected_function = "plugin_call";
 
 static void check_plugin(void) {
     spoor_trace *trace;
     EXPECT(!spoor_trace_capture(1, &trace));
     EXPECT(trace->end == SPOOR_END_COMPLETE && has_function(trace, "main"));
-    EXPECT(!strcmp(trace->frames[0].function, "plugin_call"));
+    EXPECT(!strcmp(trace->frames[0].function, expected_function));
     EXPECT(!strcmp(trace->frames[0].binary, expected_plugin));
     spoor_trace_free(trace);
+}
+
+static void call_plugin(void) {
+    void *library = dlopen(expected_plugin, RTLD_NOW);
+    for (int turn = 0; turn < 2; turn++)
+        ((void (*)(void (*)(void)))dlsym(library, expected_function))(check_plugin);
+    dlclose(library);
+}
+
+// The arguments are a path, and pairs of a build to put there and the function in it.
+static void check_rebuilding(char **arguments) {
+    for (expected_plugin = *arguments++; *arguments; arguments += 2) {
+        EXPECT(rename(arguments[0], expected_plugin) == 0);
+        expected_function = arguments[1];
+        call_plugin();
+    }
 }
 
 static bool run_short_of_memory(size_t allowance) {
@@ -135,11 +151,12 @@ int main(int argc, char **argv) {
         pthread_join(thread, NULL);
     } else if (!strcmp(argv[1], "memory_shortage")) {
         check_memory_shortage();
+    } else if (!strcmp(argv[1], "rebuilding")) {
+        check_rebuilding(argv + 2);
     } else {
         for (int index = 2; index < argc; index++) {
-            void *library = dlopen(expected_plugin = argv[index], RTLD_NOW);
-            ((void (*)(void (*)(void)))dlsym(library, "plugin_call"))(check_plugin);
-            dlclose(library);
+            expected_plugin = argv[index];
+            call_plugin();
         }
     }
     return 0;
