@@ -35,6 +35,7 @@ def in_plugin(build_id: str, case: str) -> dict[str, float]:
 
 def measure() -> list[Row]:
     warm = medians(output_of(build(PROGRAM), "warm"))
+    in_handler = medians(output_of(PROGRAM, "signal"))
     with_id, without_id = in_plugin("sha1", "warm"), in_plugin("none", "warm")
     saved_without_id = in_plugin("none", "saved")
     cold = medians("".join(output_of(PROGRAM, "cold", way) for _ in range(21) for way in warm))
@@ -43,6 +44,8 @@ def measure() -> list[Row]:
         race("8", "Backtrace, warm, varied paths, a frame", warm["spoor"], "unw_backtrace",
              warm["libunwind"], 2),
         beside("The same", warm["spoor"], "glibc backtrace", warm["glibc"]),
+        beside("The same in a signal handler", in_handler["spoor"], "unw_backtrace",
+               in_handler["libunwind"]),
         beside("The same in a library from `dlopen`", with_id["spoor"], "unw_backtrace",
                with_id["libunwind"]),
         beside("The same in one with no build id", without_id["spoor"], "unw_backtrace",

@@ -1,5 +1,5 @@
-// Usage: backtraces [plugin LIBRARY] warm | cold WAY | saved. Prints "way seconds" lines, of CPU
-// time. LIBRARY is this program, built as one.
+// Usage: backtraces [plugin LIBRARY] warm | signal | cold WAY | saved. Prints "way seconds" lines,
+// of CPU time. LIBRARY is this program, built as one.
 //
 // The call paths are random walks, 10 to 70 deep, among 256 functions with frames of many sizes.
 #include <dlfcn.h>
@@ -67,9 +67,17 @@ static void take_backtrace(void) {
     frames_seen += chosen(frames, ROOM);
 }
 
+static void on_signal(int number) {
+    (void)number;
+    take_backtrace();
+}
+
+static void take_in_handler(void) {
+    (void)raise(SIGUSR1);
+}
+
 static double time_paths(Backtrace *way, int count) {
     chosen = way;
-    at_leaf = take_backtrace;
     frames_seen = 0;
     double start = now();
     for (int number = 0; number < count; number++)
@@ -225,9 +233,11 @@ static void measure_saved(void) {
 int main(int argc, char **argv) {
     if (strcmp(argv[1], "plugin") == 0)
         return ((typeof(main) *)dlsym(dlopen(argv[2], RTLD_NOW), "main"))(argc - 2, argv + 2);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, nullptr);
+    at_leaf = strcmp(argv[1], "signal") == 0 ? take_in_handler : take_backtrace;
     if (argc > 2)
         measure_cold(argv[2]);
-    else if (strcmp(argv[1], "warm") == 0)
+    else if (strcmp(argv[1], "saved") != 0)
         measure_warm();
     else
         measure_saved();

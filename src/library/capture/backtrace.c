@@ -98,6 +98,16 @@ static bool replay(OwnWalk *walk, FullRule *rule) {
     return true;
 }
 
+static bool move_to(OwnWalk *walk, const Registers *caller, bool is_interrupted) {
+    if (caller->value[HOST_SP] <= walk->sp && ++walk->descents > DESCENT_LIMIT)
+        return false;
+    walk->pc = caller->value[HOST_PC];
+    walk->sp = caller->value[HOST_SP];
+    walk->fp = caller->known & REGISTER_BIT(HOST_FP) ? caller->value[HOST_FP] : 0;
+    walk->is_interrupted = is_interrupted;
+    return true;
+}
+
 static bool step_by_full_rule(OwnWalk *walk, FullRule *rule) {
     Registers caller = {.arch = ARCH_HOST};
     registers_set(&caller, HOST_PC, walk->pc);
@@ -116,27 +126,28 @@ static bool step_by_full_rule(OwnWalk *walk, FullRule *rule) {
         walk->origin = caller;
         walk->origin_is_interrupted = true;
     }
-    if (caller.value[HOST_SP] <= walk->sp && ++walk->descents > DESCENT_LIMIT)
+    return move_to(walk, &caller, rule->is_signal_frame);
+}
+
+static bool step_out_of_signal(OwnWalk *walk) {
+    if (!window_reach(&walk->window, walk->sp, walk->sp + SIGNAL_PC + 8))
         return false;
-    walk->pc = caller.value[HOST_PC];
-    walk->sp = caller.value[HOST_SP];
-    walk->fp = caller.known & REGISTER_BIT(HOST_FP) ? caller.value[HOST_FP] : 0;
-    walk->is_interrupted = rule->is_signal_frame;
-    return true;
+    registers_of_context((const ucontext_t *)(walk->sp + SIGNAL_CONTEXT), &walk->origin);
+    walk->origin_is_interrupted = true;
+    return move_to(walk, &walk->origin, true);
 }
 
 // Takes one step by a cached rule that the hot loop left: the frame was interrupted, or lies
 // outside the window.
-static bool step_by_shared_rule(OwnWalk *walk, SharedRule rule) {
+__attribute__((no_sanitize("address", "thread"))) static bool step_by_shared_rule(OwnWalk *walk,
+                                                                                  SharedRule rule) {
     uint64_t base = rule & SHARED_FROM_FP ? walk->fp : walk->sp;
     uint64_t return_place = base + shared_return_offset(rule);
     uint64_t fp_place = return_place - shared_fp_gap(rule);
-    StackCopy in_place = window_as_stack(&walk->window);
-    uint64_t pc;
-    if (fp_place < walk->sp || !in_place.read_beyond(&walk->window, return_place, &pc, 8) ||
-        (shared_fp_gap(rule) && !in_place.read_beyond(&walk->window, fp_place, &walk->fp, 8)))
+    if (fp_place < walk->sp || !window_reach(&walk->window, fp_place, return_place + 8))
         return false;
-    walk->pc = strip_signature(pc);
+    walk->fp = shared_fp_gap(rule) ? *(const uint64_t *)fp_place : walk->fp;
+    walk->pc = strip_signature(*(const uint64_t *)return_place);
     walk->sp = base + shared_cfa_offset(rule);
     walk->is_interrupted = false;
     return true;
@@ -148,7 +159,13 @@ static bool step_by_cache(OwnWalk *walk, const SharedKeys *keys) {
     if (shared_find_ordinary(key, &rule))
         return (!keys->checked.size || receipt_holds(keys->checked, key, rule)) &&
                step_by_shared_rule(walk, rule);
-    return walk->has_ended = shared_is_root(key);
+    if (shared_has_mark(key, SHARED_TRAMPOLINE))
+        walk->has_ended = !step_out_of_signal(walk);
+    else if (shared_has_mark(key, SHARED_ROOT))
+        walk->has_ended = true;
+    else
+        return false;
+    return true;
 }
 
 // Steps past one frame of any kind. False if there is no frame here, but only a damaged stack.
@@ -194,7 +211,7 @@ static void **advance(OwnWalk *walk, void **out, void **end) {
                 continue;
         }
         void *pc = (void *)walk->pc;
-        walk->has_ended = shared_is_root(walk->pc + walk->is_interrupted);
+        walk->has_ended = shared_has_mark(walk->pc + walk->is_interrupted, SHARED_ROOT);
         if (walk->has_ended || take_any_step(walk))
             *out++ = pc;
     }
@@ -215,7 +232,8 @@ static int capture(OwnWalk *walk, void **frames, int capacity, size_t skip) {
     walk->has_ended = false;
     walk->descents = 0;
     walk->code_size = 0;
-    walk->window = window_of_thread(walk->sp);
+    uint64_t sp = walk->origin.value[HOST_SP];
+    walk->window = walk->is_interrupted ? window_of_thread(sp) : window_of_caller(sp);
     for (void *skipped[16]; skip && !walk->has_ended;)
         skip -= (size_t)(advance(walk, skipped, skipped + MIN(skip, COUNT_OF(skipped))) - skipped);
     return (int)(advance(walk, frames, frames + capacity) - frames);

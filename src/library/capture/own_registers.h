@@ -1,6 +1,7 @@
 // The calling thread's registers, now or as a signal found them.
 #pragma once
 
+#include <signal.h>
 #include <ucontext.h>
 
 #include "unwind/arch.h"
@@ -10,6 +11,8 @@
 #if defined(__x86_64__)
 
 enum { HOST_PC = X86_64_RIP, HOST_SP = X86_64_RSP, HOST_FP = X86_64_RBP, IS_X86 = true };
+// From the stack pointer at a signal's trampoline: where the context is, and the pc that ends it.
+enum { SIGNAL_CONTEXT = 0, SIGNAL_PC = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]) };
 
 // Those that a call preserves, as they are in the function that this is inlined into.
 static inline __attribute__((always_inline)) void registers_take(Registers *registers) {
@@ -37,6 +40,10 @@ static inline void registers_of_context(const ucontext_t *context, Registers *re
 #else
 
 enum { HOST_PC = AARCH64_PC, HOST_SP = AARCH64_SP, HOST_FP = AARCH64_FP, IS_X86 = false };
+enum {
+    SIGNAL_CONTEXT = sizeof(siginfo_t),
+    SIGNAL_PC = SIGNAL_CONTEXT + offsetof(ucontext_t, uc_mcontext.pc)
+};
 
 static inline __attribute__((always_inline)) void registers_take(Registers *registers) {
     registers->arch = ARCH_HOST;

@@ -11,10 +11,21 @@ _Atomic SharedRule shared_rules[2][SLOT_BITS / 8 + 1];
 // Digests of build ids. A slot is written once, and its index is that build's number.
 static _Atomic uint64_t builds[BUILD_COUNT];
 
+// Other code than the kernel's may call its frame a signal's, and lay it out as it likes.
+static bool is_kernels_signal_frame(const FullRule *rule) {
+    const RuleRow *row = &rule->row;
+    ValueRule pc = row->registers[HOST_PC];
+    return rule->is_signal_frame && row->cfa.kind == VALUE_IN_REGISTER &&
+           row->cfa.operand == HOST_SP && !row->cfa_offset && pc.kind == VALUE_AT_OFFSET &&
+           pc.operand == SIGNAL_PC;
+}
+
 // 0 if it does not fit.
 static SharedRule pack(const FullRule *full) {
     if (rule_is_root(full))
         return SHARED_ROOT;
+    if (is_kernels_signal_frame(full))
+        return SHARED_TRAMPOLINE;
     CompactRule rule = rule_compact(ARCH_HOST, full);
     if ((rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP) || !rule.return_offset)
         return 0;

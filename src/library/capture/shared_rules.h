@@ -19,16 +19,15 @@
 // Offsets are from sp or fp. On x86-64 the far one is the return address's, just under the CFA, and
 // fills the top two bytes; on aarch64 it is the CFA's, and the near one is the return address's.
 // The saved fp lies FP gap below the return address, or is unchanged for 0. A root is an entry with
-// "from fp" alone.
+// "from fp" alone, and a signal's trampoline one with that and a gap of 1.
 typedef uint64_t SharedRule;
 
-enum {
-    SLOT_BITS = 0x1fff8,
-    SHARED_ORDINARY = 8,
-    SHARED_FROM_FP = 16,
-    SHARED_ROOT = SHARED_FROM_FP
-};
+enum { SLOT_BITS = 0x1fff8, SHARED_ORDINARY = 8, SHARED_FROM_FP = 16 };
 enum { GAP_SHIFT = 5, GAP_LIMIT = 16, NEAR_SHIFT = 9, NEAR_LIMIT = 256 };
+typedef enum {
+    SHARED_ROOT = SHARED_FROM_FP,
+    SHARED_TRAMPOLINE = SHARED_FROM_FP | 1 << GAP_SHIFT
+} SharedMark;
 // A key is one bit wider than an address of code.
 enum { FAR_SHIFT = IS_X86 ? 48 : 49, FAR_UNIT = IS_X86 ? 1 : 8 };
 constexpr uint64_t KEY_BITS = ((UINT64_C(1) << FAR_SHIFT) - 1) & ~(uint64_t)SLOT_BITS;
@@ -41,7 +40,7 @@ static inline _Atomic SharedRule *shared_slot(unsigned table, uint64_t key) {
     return (_Atomic SharedRule *)((char *)shared_rules[table] + (key & SLOT_BITS));
 }
 
-// Whether there is an entry for `key` with these of the two flags that `mask` selects.
+// Whether there is an entry for `key` with these of the flags that `mask` selects.
 static inline bool shared_find(uint64_t key, uint64_t mask, uint64_t flags, SharedRule *rule) {
     uint64_t wanted = (key & ~(uint64_t)SLOT_BITS) | flags;
     *rule = atomic_load_explicit(shared_slot(0, key), memory_order_relaxed);
@@ -55,9 +54,9 @@ static inline bool shared_find_ordinary(uint64_t key, SharedRule *rule) {
     return shared_find(key, SHARED_ORDINARY, SHARED_ORDINARY, rule);
 }
 
-static inline bool shared_is_root(uint64_t key) {
+static inline bool shared_has_mark(uint64_t key, SharedMark mark) {
     SharedRule rule;
-    return shared_find(key, SHARED_ORDINARY | SHARED_ROOT, SHARED_ROOT, &rule);
+    return shared_find(key, SHARED_ORDINARY | SHARED_TRAMPOLINE, mark, &rule);
 }
 
 static inline uint64_t shared_return_offset(SharedRule rule) {
