@@ -222,6 +222,13 @@ def test_time_in_a_write_is_sampled_without_a_stop(trace, build):
     assert {stack[1] for stack in writer} == {"_start"}
 
 
+@pytest.mark.parametrize("block, noted", [(8192, True), (4096, False)])
+def test_a_profile_tells_when_sparing_writes_has_slowed_the_program(trace, block, noted):
+    profile = trace("sh", "-c", f"dd if=/dev/zero bs={block} count=15000 | wc -c")
+    assert profile.stdout == f"{block * 15000}\n"
+    assert ("slowed the program" in profile.stderr) == noted
+
+
 def test_suspended_spoor_holds_up_no_thread(build, start, attach):
     target = start(build("undisturbed.c"), "endurance", stdin=subprocess.PIPE,
                    stdout=subprocess.PIPE)

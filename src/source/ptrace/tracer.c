@@ -154,11 +154,29 @@ static void resume(Tracer *tracer, Tracee *thread, const Stop *stop, Stopped *st
         run_on(tracer, thread, signal);
 }
 
+// At this rate the stops take about a tenth of a thread's time.
+static void count_watched_call(Tracer *tracer) {
+    enum { MANY_A_SECOND = 2500 };
+    if (tracer->told_of_watching || ++tracer->watched_calls < MANY_A_SECOND)
+        return;
+    uint64_t now = clock_now();
+    tracer->told_of_watching = now - tracer->watched_since < SECOND;
+    tracer->watched_since = now;
+    tracer->watched_calls = 0;
+    if (tracer->told_of_watching)
+        sink_note(tracer->sink,
+                  "ptrace stopped at thousands of system calls a second, so as to cut "
+                  "no large write short; that slowed the program and swelled the "
+                  "calls' share, which the perf and bpf sources would not");
+}
+
 // Such a stop uses up an interrupt, but leaves the call to feel it. So we ask again, and the stop
 // that follows the call is the one to sample and to mend.
 static void on_call(Tracer *tracer, Tracee *thread, const Stop *stop, const Stopped *stopped) {
     bool entering = stop_is_call_entry(stop);
     watch_on_call(&thread->watch, stopped, entering);
+    if (entering)
+        count_watched_call(tracer);
     mender_on_call(&thread->mender, stopped, entering);
     if (thread->interrupted) {
         if (entering && thread->watch.fragile && !mender_is_busy(&thread->mender))

@@ -62,6 +62,8 @@ typedef struct {
     uint64_t vain_searches;    // in a row
     bool may_hide_stops;       // a SIGCHLD has come since
     uint64_t first_time_limit; // of any mended call, or earlier
+    uint64_t watched_calls, watched_since;
+    bool told_of_watching;
     Map by_tid, by_pid;
     Map bequests; // by thread name: CPU time that threads ended without being charged
     StackCopier copier;

@@ -16,6 +16,8 @@ typedef struct {
     bool in_call; // that it was seen to enter
     bool fragile;
     Stopped entry;
+    Syscall judged; // the last call that was found fragile
+    unsigned reuses_left;
 } Watch;
 
 // Credit for the next few dozen calls.
