@@ -230,9 +230,11 @@ static void measure_saved(void) {
     kill(child, SIGKILL);
 }
 
+typedef int Main(int argc, char **argv);
+
 int main(int argc, char **argv) {
     if (strcmp(argv[1], "plugin") == 0)
-        return ((typeof(main) *)dlsym(dlopen(argv[2], RTLD_NOW), "main"))(argc - 2, argv + 2);
+        return ((Main *)dlsym(dlopen(argv[2], RTLD_NOW), "main"))(argc - 2, argv + 2);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, nullptr);
     at_leaf = strcmp(argv[1], "signal") == 0 ? take_in_handler : take_backtrace;
     if (argc > 2)
