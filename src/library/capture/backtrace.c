@@ -224,8 +224,10 @@ static inline void start_at_origin(OwnWalk *walk) {
     walk->fp = walk->origin.value[HOST_FP];
 }
 
-// `walk` has nothing but its origin and its first frame yet.
-static int capture(OwnWalk *walk, void **frames, int capacity, size_t skip) {
+// `walk` has nothing but its origin and its first frame yet. A call here would cost a warm walk
+// about 3% more.
+static inline __attribute__((always_inline)) int capture(OwnWalk *walk, void **frames, int capacity,
+                                                         size_t skip) {
     if (capacity <= 0)
         return 0;
     walk->is_interrupted = walk->origin_is_interrupted;
