@@ -26,7 +26,7 @@ def measure() -> list[Row]:
         results = []
         for source in ("bpf", "perf", "ptrace"):
             small, large = interleave({str(count): functools.partial(cost, source, kind, count)
-                                       for count in (SMALL, LARGE)}, runs=1).values()
+                                       for count in (SMALL, LARGE)}, runs=3).values()
             results.append((large / small, source, small, large))
         growth, source, small, large = max(results)
         rows.append(Row("11", f"{SMALL} to {LARGE:,} {kind}, recorder's CPU, worst source "
