@@ -135,6 +135,11 @@ def test_wall_clock_time_of_a_worker_and_a_constant_sleeper(trace, build, flags)
     assert running.share("lengthy") > 0.9 and blocked.share("lengthy") < 0.02
 
 
+def test_thread_that_falls_asleep_just_after_a_costly_sample_is_whole(trace, build):
+    profile = trace(build("rhythms.c", "-fno-omit-frame-pointer"), "sinkers", options=["--wall"])
+    profile.assert_whole_path("heavy_sleeper", "epoll_wait")
+
+
 def test_waiting_for_a_cpu_is_told_from_running(trace, build):
     cpu = str(min(os.sched_getaffinity(0)))
     profile = trace("taskset", "-c", cpu, build("rhythms.c"), "crowd", options=["--wall"])

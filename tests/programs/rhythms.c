@@ -40,6 +40,22 @@ KEEP static void *heavy_sleeper(void *unused) {
     return unused;
 }
 
+// So deep a stack earns the thread a long rest from sampling, in which it goes to sleep.
+KEEP static void sink_and_sleep(int depth) {
+    char room[400];
+    __asm__ volatile("" : : "r"(room) : "memory");
+    if (depth)
+        sink_and_sleep(depth - 1);
+    else if (brief(0.01) > 0)
+        heavy_sleeper(NULL);
+    NO_TAIL_CALL();
+}
+
+KEEP static void *deep_sleeper(void *unused) {
+    sink_and_sleep(2000);
+    return unused;
+}
+
 KEEP static void *run_left(void *unused) {
     printf("left %f\n", left(0.5));
     return unused;
@@ -103,6 +119,11 @@ int main(int argc, char **argv) {
                 _exit(brief(0.0005) < 0);
             wait(NULL);
             briefly += 0.0005;
+        }
+    } else if (!strcmp(mode, "sinkers")) {
+        for (int turn = 0; turn < 8; turn++) {
+            start(deep_sleeper, 1);
+            doze(40000);
         }
     } else if (!strcmp(mode, "halves")) {
         start(heavy_sleeper, 1);

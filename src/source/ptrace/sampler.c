@@ -244,9 +244,12 @@ static void look_at_moved(Tracer *tracer, Tracee *thread, const Schedule *schedu
         thread->ledger.counted = *schedule;
     }
     thread->resettling_sp = 0;
+    // A sleeper is not looked at again until it moves, so its one stop cannot wait out a rest.
+    bool is_rested =
+        now >= thread->rest_until || (!running && thread->restarts <= PATIENT_RESTARTS);
     if (running && mender_is_busy(&thread->mender))
         charge_repeated_call(tracer, thread, now);
-    else if (needs_stop && now >= thread->rest_until)
+    else if (needs_stop && is_rested)
         ask_for_sample(tracer, thread);
 }
 
