@@ -30,10 +30,13 @@ static void put_function(FILE *dump, uint64_t address, const char *name, uint64_
     fwrite(loop, sizeof loop, 1, dump);
 }
 
+// It seldom reads the CPU clock: the kernel switches threads there, which draws ptrace's samples.
 static KEEP void enter(void *code, double seconds) {
-    for (double until = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
-         seconds_on(CLOCK_THREAD_CPUTIME_ID) < until;)
-        ((void (*)(long))code)(1000000);
+    double until = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
+    while ((seconds = until - seconds_on(CLOCK_THREAD_CPUTIME_ID)) > 0) {
+        for (double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;)
+            ((void (*)(long))code)(1000000);
+    }
 }
 
 int main(int argc, char **argv) {
