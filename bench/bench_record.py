@@ -6,7 +6,7 @@ import os
 import subprocess
 
 from harness import (ROOT, SPOOR, WORK, Command, Row, compare, interleave, output_of,
-                     own_cpu_seconds, race)
+                     own_cpu_seconds, race, seconds, section_cache)
 
 COMPILE: Command = ["clang++", "-std=c++17", "-O2", "-c", ROOT / "bench/workloads/compile.cpp",
                     "-o", "/dev/null"]
@@ -27,10 +27,18 @@ def recorder_cpu(command: Command) -> float:
     return used
 
 
+def first_recorder_cpu(command: Command) -> float:
+    with section_cache():
+        return recorder_cpu(command)
+
+
 def measure() -> list[Row]:
     recorders = {source: spoor_record(source) for source in SOURCES} | {"peer": PERF}
-    cpu = interleave({name: functools.partial(recorder_cpu, [*recorder, *COMPILE])
-                      for name, recorder in recorders.items()}, runs=5)
+    jobs = {name: functools.partial(recorder_cpu, [*recorder, *COMPILE])
+            for name, recorder in recorders.items()}
+    jobs["first"] = functools.partial(first_recorder_cpu, [*recorders["bpf"], *COMPILE])
+    with section_cache():
+        cpu = interleave(jobs, runs=7)
     rows = []
     for source in SOURCES:
         info = json.loads(output_of(SPOOR, "info", "--json", f"{source}.spoor"))
@@ -41,6 +49,9 @@ def measure() -> list[Row]:
                 f"{info['duration_ns'] / 1e9:.0f} s clang++ compile, "
                 f"{ends['complete'] / (info['samples'] - ends['kernel_only']):.1%} whole")
         rows.append(race("3", work, cpu[source], "perf, before unwinding", cpu["peer"], 3))
+    rows.append(Row("3", "the same in a user's first run, with an empty cache, `bpf`",
+                    seconds(cpu["first"]), f"perf {seconds(cpu['peer'])}",
+                    cpu["peer"] / cpu["first"]))
     costs = compare({name: [*recorder, "true"] for name, recorder in recorders.items()})
     return rows + [race("6", f"`record -- true`, `{source}`", costs[source].wall, "perf",
                         costs["peer"].wall, 10) for source in SOURCES]

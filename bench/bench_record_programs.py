@@ -4,12 +4,12 @@ from statistics import median
 
 from bench_record import PERF, SOURCES, recorder_cpu, spoor_record
 from bench_whole_stacks import shared_folder, workloads
-from harness import Row, seconds
+from harness import Row, seconds, section_cache
 
 
 def measure() -> list[Row]:
     results = []
-    with shared_folder() as folder:
+    with shared_folder() as folder, section_cache():
         for name, (_, command) in workloads(folder).items():
             peer = recorder_cpu([*PERF, *command])
             for source in SOURCES:

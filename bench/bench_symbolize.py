@@ -5,7 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from harness import ROOT, SPOOR, WORK, Row, compare, megabytes, output_of, race
+from harness import (ROOT, SPOOR, WORK, Row, compare, megabytes, output_of, race, seconds,
+                     section_cache)
 
 COUNT = 20_000
 
@@ -37,12 +38,16 @@ def measure_program(label: str, program: Path, debug_folder: Path) -> list[Row]:
                            "package does not match")
 
     costs = compare({"ours": ours, "peer": peer}, runs=3, stdin=addresses)
+    with section_cache():
+        again = compare({"ours": ours}, runs=3, stdin=addresses)["ours"]
     work = f"{COUNT:,} addresses of {label}"
     return [
         race("9", f"{work} to inline chains and lines", costs["ours"].wall, "llvm-symbolizer",
              costs["peer"].wall, 2),
         race("9", "its peak memory", costs["ours"].memory, "llvm-symbolizer", costs["peer"].memory,
              1, megabytes),
+        Row("9", "the same again, with the cache", seconds(again.wall),
+            ratio=costs["peer"].wall / again.wall),
     ]
 
 

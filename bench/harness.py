@@ -4,15 +4,21 @@ import os
 import statistics
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Mapping, Optional, Sequence, Union
+from tempfile import TemporaryDirectory
+from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 SPOOR = BUILD / "spoor"
 # Inputs that are slow to make stay here between runs.
 WORK = BUILD / "bench"
+
+# Every run is cold, unless it says otherwise.
+os.environ["SPOOR_CACHE"] = "off"
 
 Command = Sequence[Union[str, Path]]
 
@@ -58,6 +64,13 @@ def cost_of(command: Command, stdin: Optional[Path] = None) -> Cost:
     if status:
         raise RuntimeError(f"{command} ended with status {status:#x}")
     return Cost(wall, usage.ru_utime + usage.ru_stime, 1024 * int(report.read_text()))
+
+
+@contextmanager
+def section_cache() -> Iterator[None]:
+    """Lets spoor keep inflated debug data, as it does by default, in a cache that starts empty."""
+    with TemporaryDirectory(dir=WORK) as folder, patch.dict(os.environ, SPOOR_CACHE=folder):
+        yield
 
 
 def own_cpu_seconds(pid: int) -> float:

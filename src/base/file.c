@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/hash.h"
+
 void fd_close(int *fd) {
     if (*fd >= 0)
         close(fd_take(fd));
@@ -64,6 +67,10 @@ int64_t file_read_field(const char *path, const char *label) {
     for (at = at ? at + strlen(start) : nullptr; at && *at == '\t';)
         number = strtoll(at + 1, &at, 0);
     return number;
+}
+
+uint64_t file_stamp(const struct stat *status) {
+    return hash_pair(hash_pair(status->st_dev, status->st_ino), time_of(status->st_ctim));
 }
 
 const char *path_base_name(const char *path) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
@@ -29,6 +30,9 @@ int64_t file_read_number(const char *path, int64_t fallback);
 // The last number on the line "LABEL:\tNUMBER..." of a file in /proc, other than its first line, or
 // -1. One that starts with 0 is octal.
 int64_t file_read_field(const char *path, const char *label);
+
+// Tells a file from all others, and from itself before a change.
+uint64_t file_stamp(const struct stat *status);
 
 // The part after the last slash.
 const char *path_base_name(const char *path);

@@ -16,5 +16,6 @@ const Option finding_options[] = {
 Error *cli_create_finder(const FinderOptions *options, Finder **finder) {
     FinderOptions own = *options;
     own.show_progress = isatty(STDERR_FILENO);
+    own.keeps_sections = true;
     return finder_create(&own, finder);
 }

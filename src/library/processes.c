@@ -143,7 +143,7 @@ static uint64_t stamp_of(const Knowledge *known, const CodeRegion *code, struct 
     if (code->start == known->program_start ? !stat_program(pid, status)
                                             : !stat_mapped_file(pid, code, status))
         return 0;
-    return hash_pair(hash_pair(status->st_dev, status->st_ino), time_of(status->st_ctim));
+    return file_stamp(status);
 }
 
 static void note_stamp(Knowledge *known, const MapEvent *map) {

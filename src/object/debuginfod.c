@@ -25,16 +25,13 @@ typedef struct {
 
 static char *cache_folder(void) {
     const char *chosen = environment_value(DEBUGINFOD_CACHE_PATH_ENV_VAR);
-    const char *caches = environment_value("XDG_CACHE_HOME");
     const char *home = environment_value("HOME");
     if (chosen)
         return memory_copy_string(chosen);
     SCOPED_FREE char *older = home ? memory_printf("%s/.debuginfod_client_cache", home) : nullptr;
     if (older && access(older, F_OK) == 0)
         return TAKE(older);
-    if (caches)
-        return memory_printf("%s/debuginfod_client", caches);
-    return home ? memory_printf("%s/.cache/debuginfod_client", home) : nullptr;
+    return environment_cache_path("debuginfod_client");
 }
 
 char *debuginfod_cache_path(const BuildId *id, DebuginfodKind kind) {

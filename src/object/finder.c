@@ -23,6 +23,7 @@ struct Finder {
     bool sysroot_is_system;
     Arena texts;
     _Atomic(FolderIndex *) debug_index, sysroot_index; // made on first need
+    char *section_cache;
     bool download, show_progress;
     atomic_bool gave_up_downloading;
 };
@@ -45,6 +46,7 @@ Error *finder_create(const FinderOptions *options, Finder **result) {
     finder->references = 1;
     finder->download = options->download;
     finder->show_progress = options->show_progress;
+    finder->section_cache = options->keeps_sections ? section_cache_folder() : nullptr;
     if (options->download)
         TRY(debuginfod_check());
     VECTOR_FOR_EACH(folder, &options->debug_folders) {
@@ -78,7 +80,12 @@ void finder_release(Finder *finder) {
     arena_deinit(&finder->texts);
     folder_index_destroy(finder->debug_index);
     folder_index_destroy(finder->sysroot_index);
+    free(finder->section_cache);
     free(finder);
+}
+
+const char *finder_section_cache(const Finder *finder) {
+    return finder->section_cache;
 }
 
 static void consider(Search *search, Object *candidate) {

@@ -8,6 +8,7 @@ typedef struct {
     StringVector debug_folders; // searched before the system's
     bool download;              // ask debuginfod servers; their cache is used regardless
     bool show_progress;         // of downloads, on standard error
+    bool keeps_sections;        // in the user's cache, once they are inflated
 } FinderOptions;
 
 // Counted, and safe to use from several threads.
@@ -29,6 +30,9 @@ char *finder_path_of(const Finder *finder, const Object *object);
 
 // The separate debug file of `object`, or null. A download can take long, so it must be allowed.
 Object *finder_find_debug_file(Finder *finder, const Object *object, bool may_download);
+
+// The folder in which inflated sections are kept, or null.
+const char *finder_section_cache(const Finder *finder);
 
 // Whether a server took too long, after which no more downloads were tried.
 bool finder_gave_up_downloading(const Finder *finder);

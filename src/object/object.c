@@ -114,7 +114,9 @@ Error *object_from_fd(int fd, const char *path, Root *root, Object **object) {
                                      : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_system(errno, "cannot map %s", path);
-    return object_create((Bytes){data, size}, size <= COPIED_SIZE, path, root, object);
+    TRY(object_create((Bytes){data, size}, size <= COPIED_SIZE, path, root, object));
+    (*object)->stamp = file_stamp(&status);
+    return nullptr;
 }
 
 Error *object_open(Root *root, const char *path, Object **object) {

@@ -35,6 +35,7 @@ typedef struct {
     bool is_64_bit;
     uint64_t entry;
     uint64_t fingerprint;
+    uint64_t stamp; // of its file, or 0
     VECTOR(Segment) segments;
     VECTOR(Section) sections; // by ELF index; none if the headers were stripped
 } Object;

@@ -38,7 +38,15 @@ bool section_exists(const Object *object, const char *name) {
     return find_section(object, name) != nullptr;
 }
 
-Error *section_open(const Object *object, const char *name, SectionData *data) {
+static void consult_cache(const Object *object, const char *cache, SectionData *data) {
+    data->place = section_cache_place(cache, object, data->stored, data->size);
+    void *kept = section_cache_map(&data->place);
+    if (kept)
+        *data = (SectionData){
+            {kept, data->size}, data->size, .memory = kept, .memory_size = data->size};
+}
+
+Error *section_open(const Object *object, const char *name, const char *cache, SectionData *data) {
     *data = (SectionData){};
     const Section *section = find_section(object, name);
     if (!section)
@@ -65,6 +73,8 @@ Error *section_open(const Object *object, const char *name, SectionData *data) {
         return error_new("%s would grow more than %d times, which is the limit", name, MAX_RATIO);
     *data = (SectionData){
         .size = size, .stored = stored, .method = method, .stored_in_file = !object->is_copy};
+    if (method == METHOD_ZLIB) // zstd is several times faster, and may have no checksum
+        consult_cache(object, cache, data);
     return nullptr;
 }
 
@@ -112,7 +122,8 @@ Error *section_extend(SectionData *data, uint64_t size) {
     // Going further means starting again, which about every other recording comes to. So only a
     // first try stops early, with room to spare, and only if that saves half of the work.
     size = MIN(size, data->size) + data->size / 16;
-    if (data->memory || size > data->size / 2)
+    bool keeps = section_cache_prepare(&data->place);
+    if (keeps || data->memory || size > data->size / 2)
         size = data->size;
     if (!data->memory)
         reserve_memory(data);
@@ -120,6 +131,8 @@ Error *section_extend(SectionData *data, uint64_t size) {
     bool intact = data->method == METHOD_ZLIB ? inflate_start(data, size) : unpack_zstd(data);
     if (data->stored_in_file)
         give_back_pages(data->stored);
+    if (intact && keeps)
+        section_cache_store(&data->place, data->bytes);
     if (!intact)
         data->size = data->bytes.size = 0;
     if (data->bytes.size == data->size)
@@ -128,7 +141,7 @@ Error *section_extend(SectionData *data, uint64_t size) {
 }
 
 Error *section_load(const Object *object, const char *name, SectionData *data) {
-    TRY(section_open(object, name, data));
+    TRY(section_open(object, name, nullptr, data));
     return section_extend(data, UINT64_MAX);
 }
 

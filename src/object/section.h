@@ -1,7 +1,7 @@
 // A section's contents, decompressed if they are stored so (zlib or zstd).
 #pragma once
 
-#include "object/object.h"
+#include "object/section_cache.h"
 
 // Zeroed, it is an empty section. The object must outlive it.
 typedef struct {
@@ -12,10 +12,13 @@ typedef struct {
     void *memory;
     size_t memory_size;
     bool stored_in_file;
+    CachePlace place;
 } SectionData;
 
 // Finds the section, and decompresses nothing yet. A missing section is empty, and no error.
-[[nodiscard]] Error *section_open(const Object *object, const char *name, SectionData *data);
+// With a `cache` folder, which must outlive it too, it is loaded from there or else is kept there.
+[[nodiscard]] Error *section_open(const Object *object, const char *name, const char *cache,
+                                  SectionData *data);
 // Loads at least the first `size` bytes, or all that there are. Damage is reported once.
 [[nodiscard]] Error *section_extend(SectionData *data, uint64_t size);
 // Opens it and loads all of it.

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import shutil
 import subprocess
 import tempfile
@@ -20,6 +21,12 @@ def scratch():
     folder.chmod(0o777)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_section_cache(tmp_path_factory):
+    """Keeps the tests out of the user's."""
+    os.environ["SPOOR_CACHE"] = str(tmp_path_factory.mktemp("sections"))
 
 
 @pytest.fixture(scope="session")

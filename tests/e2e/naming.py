@@ -7,6 +7,7 @@ import re
 
 from harness import run, spoor
 
+LIBC = os.path.realpath(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
 DISCRIMINATOR = re.compile(r" \(discriminator \d+\)")
 CLONE_MARKS = re.compile(r"\.(cold|part|isra|constprop|lto_priv|llvm)\b.*")
 

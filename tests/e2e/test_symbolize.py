@@ -10,10 +10,8 @@ from string import ascii_uppercase, digits
 import pytest
 
 from harness import PROGRAMS, SPOOR, run, spoor, x86_only
-from naming import (addresses_in, as_input, debug_file_of, llvm_chains, sample_addresses, symbolize,
-                    symbols_of)
-
-LIBC = os.path.realpath(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
+from naming import (LIBC, addresses_in, as_input, debug_file_of, llvm_chains, sample_addresses,
+                    symbolize, symbols_of)
 
 
 def assert_agrees_with_llvm(binary, addresses):
@@ -83,7 +81,8 @@ def test_libc_agrees_with_llvm():
         assert not theirs[0][2] or comparable(ours) == comparable(theirs)
 
 
-def test_an_answer_does_not_depend_on_how_much_is_decompressed():
+def test_an_answer_does_not_depend_on_how_much_is_decompressed(monkeypatch):
+    monkeypatch.setenv("SPOOR_CACHE", "off")
     addresses = sorted(sample_addresses(debug_file_of(LIBC), 2000))
     whole = symbolize(LIBC, addresses)
     for count in (1, 100, 700, 1300):

@@ -65,6 +65,12 @@ DwarfFile *dwarf_file_supplement(DwarfFile *file) {
     return file->supplement;
 }
 
+// What a compiler wrote, unlike a debug file, is soon built again.
+static const char *cache_for(const DwarfFile *file) {
+    bool is_debug_file = file->object != file->context->binary && !file->is_split;
+    return is_debug_file ? finder_section_cache(file->context->finder) : nullptr;
+}
+
 Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size) {
     SectionData *data = &file->sections[section];
     Error *error = nullptr;
@@ -73,7 +79,7 @@ Bytes dwarf_section_start(DwarfFile *file, DebugSection section, uint64_t size) 
         char name[32];
         snprintf(name, sizeof name, ".debug_%s%s", section_names[section],
                  file->is_split && section != DEBUG_CU_INDEX ? ".dwo" : "");
-        error = section_open(file->object, name, data);
+        error = section_open(file->object, name, cache_for(file), data);
         file->budget += BUDGET_FACTOR * data->size;
     }
     if (UNLIKELY(data->stored.size))

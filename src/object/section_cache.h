@@ -1,0 +1,30 @@
+// Inflated sections of installed debug files, kept on disk between runs: inflating libc's would
+// otherwise be a fifth of what a short recording costs. No failure here is an error, as the section
+// can always be inflated again.
+#pragma once
+
+#include "object/object.h"
+
+// Zeroed, it is the place of a section that is not to be kept.
+typedef struct {
+    const char *folder;
+    char name[48];
+    uint64_t size;
+    uint32_t checksum;
+} CachePlace;
+
+// The user's folder for them, which need not exist yet, as a new string. Null if there is to be
+// none.
+char *section_cache_folder(void);
+
+// Where the `size` bytes that the zlib `stream` of `object` inflates to belong. `folder` may be
+// null.
+CachePlace section_cache_place(const char *folder, const Object *object, Bytes stream,
+                               uint64_t size);
+
+// Maps what is kept there, if it is whole and right. The caller unmaps it.
+void *section_cache_map(const CachePlace *place);
+
+// Makes the folder and clears out what is old. False if there is no room to store into the place.
+bool section_cache_prepare(const CachePlace *place);
+void section_cache_store(const CachePlace *place, Bytes contents);
