@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -126,15 +125,11 @@ static bool stat_program(pid_t pid, struct stat *status) {
     return stat(link, status) == 0;
 }
 
-// Following the link takes privilege, and reading it does not. The path of a file that was replaced
-// ends in " (deleted)", and so leads nowhere.
 static bool stat_mapped_file(pid_t pid, const CodeRegion *code, struct stat *status) {
-    char link[80];
-    char path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, code->start,
-             code->end);
-    size_t root = (size_t)snprintf(path, sizeof path, "/proc/%d/root", pid);
-    return readlink(link, path + root, sizeof path - root - 1) > 0 && stat(path, status) == 0;
+    MappedPath mapped = procfs_mapped_path(pid, code->start, code->end);
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%d/root%s", pid, mapped.text);
+    return *mapped.text && stat(path, status) == 0;
 }
 
 // Tells apart the files that a process may have there. 0 if that cannot be told.

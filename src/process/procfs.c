@@ -133,6 +133,14 @@ Error *procfs_list_processes(PidVector *pids) {
     return list_numbers("/proc", pids);
 }
 
+MappedPath procfs_mapped_path(pid_t tid, uint64_t start, uint64_t end) {
+    char link[80];
+    MappedPath path = {};
+    snprintf(link, sizeof link, "/proc/%d/map_files/%lx-%lx", tid, start, end);
+    [[maybe_unused]] ssize_t length = readlink(link, path.text, sizeof path.text - 1);
+    return path;
+}
+
 static bool has_root(pid_t tid) {
     char path[48];
     char first;

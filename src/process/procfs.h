@@ -1,6 +1,7 @@
 // What /proc says about a live process.
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/file.h"
@@ -34,6 +35,13 @@ static inline MapEvent map_event_of(const ProcMapping *mapping) {
     return (MapEvent){mapping->start, mapping->end,    mapping->offset, mapping->path,
                       nullptr,        mapping->device, mapping->inode};
 }
+
+// The path of the file that is mapped at exactly this range, or "". Unlike following its link, this
+// takes no privilege. The path of a file that was replaced ends in " (deleted)".
+typedef struct {
+    char text[PATH_MAX];
+} MappedPath;
+MappedPath procfs_mapped_path(pid_t tid, uint64_t start, uint64_t end);
 
 // Replaces the contents of `maps`, reusing its memory. It works after the main thread has ended.
 [[nodiscard]] Error *procfs_read_maps(pid_t pid, ProcMaps *maps);

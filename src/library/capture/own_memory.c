@@ -67,14 +67,13 @@ Window window_of_thread(uint64_t sp) {
     return (Window){thread_stack.low, thread_stack.high};
 }
 
-Window window_of_caller(uint64_t sp) {
-    Window window = window_of_thread(sp);
-    return window.low <= sp && sp < window.high ? window
-                                                : (Window){page_of(sp), page_of(sp) + PAGE};
-}
-
 static bool holds(Window window, uint64_t low, uint64_t high) {
     return window.low <= low && high <= window.high;
+}
+
+Window window_of_caller(uint64_t sp) {
+    Window window = window_of_thread(sp);
+    return holds(window, sp, sp + 1) ? window : (Window){page_of(sp), page_of(sp) + PAGE};
 }
 
 bool window_reach(Window *window, uint64_t low, uint64_t high) {

@@ -1,7 +1,6 @@
 #include "source/ptrace/code_maps.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -82,11 +81,7 @@ void code_maps_publish(CodeMaps *maps, const EventSink *sink) {
 }
 
 static bool is_still_mapped(pid_t tid, const ProcMapping *mapping) {
-    char link[80];
-    char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/map_files/%lx-%lx", tid, mapping->start, mapping->end);
-    ssize_t length = readlink(link, path, sizeof path);
-    return length == (ssize_t)strlen(mapping->path) && !memcmp(path, mapping->path, (size_t)length);
+    return strcmp(procfs_mapped_path(tid, mapping->start, mapping->end).text, mapping->path) == 0;
 }
 
 static bool passes_through_known_code(const CodeMaps *maps, pid_t tid, const UnwindResult *walk) {
