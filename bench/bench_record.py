@@ -45,11 +45,11 @@ def measure() -> list[Row]:
         ends = info["ends"]
         assert info["lost"] == 0 and ends["broken"] < 0.001 * info["samples"], ends
         assert "cc1_main" in output_of(SPOOR, "export", "-f", "folded", f"{source}.spoor")
-        work = (f"recorder's CPU with names, `{source}`, "
+        work = (f"recorder's CPU with names and the cache, `{source}`, "
                 f"{info['duration_ns'] / 1e9:.0f} s clang++ compile, "
                 f"{ends['complete'] / (info['samples'] - ends['kernel_only']):.1%} whole")
         rows.append(race("3", work, cpu[source], "perf, before unwinding", cpu["peer"], 3))
-    rows.append(Row("3", "the same in a user's first run, with an empty cache, `bpf`",
+    rows.append(Row("3", "the same in a first run, which fills the cache, `bpf`",
                     seconds(cpu["first"]), f"perf {seconds(cpu['peer'])}",
                     cpu["peer"] / cpu["first"]))
     costs = compare({name: [*recorder, "true"] for name, recorder in recorders.items()})

@@ -63,7 +63,9 @@ void write_main_page(void) {
          ".TP\n\\fB\\-\\-version\\fR\nprint the version\n"
          ".SH EXIT STATUS\n"
          "0 for success, 1 for failure and 2 for wrong usage, unless a command says otherwise.\n"
+         ".SH ENVIRONMENT\n.TP\n.B SPOOR_CACHE\nthe absolute path of the cache, or \\fBoff\\fR\n"
          ".SH FILES\n.TP\n.I profile.spoor\nthe profile that is written and read if none is named\n"
+         ".TP\n.I ~/.cache/spoor\nthe cache of inflated debug data, which may be deleted\n"
          ".SH SEE ALSO\n\\fBspoor\\fR(3), \\fBperf\\fR(1)");
 }
 

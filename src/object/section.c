@@ -122,8 +122,7 @@ Error *section_extend(SectionData *data, uint64_t size) {
     // Going further means starting again, which about every other recording comes to. So only a
     // first try stops early, with room to spare, and only if that saves half of the work.
     size = MIN(size, data->size) + data->size / 16;
-    bool keeps = section_cache_prepare(&data->place);
-    if (keeps || data->memory || size > data->size / 2)
+    if (data->memory || size > data->size / 2)
         size = data->size;
     if (!data->memory)
         reserve_memory(data);
@@ -131,7 +130,7 @@ Error *section_extend(SectionData *data, uint64_t size) {
     bool intact = data->method == METHOD_ZLIB ? inflate_start(data, size) : unpack_zstd(data);
     if (data->stored_in_file)
         give_back_pages(data->stored);
-    if (intact && keeps)
+    if (intact && data->bytes.size == data->size)
         section_cache_store(&data->place, data->bytes);
     if (!intact)
         data->size = data->bytes.size = 0;

@@ -16,7 +16,8 @@ typedef struct {
 } SectionData;
 
 // Finds the section, and decompresses nothing yet. A missing section is empty, and no error.
-// With a `cache` folder, which must outlive it too, it is loaded from there or else is kept there.
+// With a `cache` folder, which must outlive it too, it comes from there, or goes there once it is
+// all loaded.
 [[nodiscard]] Error *section_open(const Object *object, const char *name, const char *cache,
                                   SectionData *data);
 // Loads at least the first `size` bytes, or all that there are. Damage is reported once.

@@ -1,6 +1,6 @@
-// Inflated sections of installed debug files, kept on disk between runs: inflating libc's would
-// otherwise be a fifth of what a short recording costs. No failure here is an error, as the section
-// can always be inflated again.
+// Inflated sections of installed debug files, kept on disk between runs: inflating those of libc
+// would otherwise be a large part of the recorder's work. No failure here is an error, as the
+// section can always be inflated again.
 #pragma once
 
 #include "object/object.h"
@@ -25,6 +25,5 @@ CachePlace section_cache_place(const char *folder, const Object *object, Bytes s
 // Maps what is kept there, if it is whole and right. The caller unmaps it.
 void *section_cache_map(const CachePlace *place);
 
-// Makes the folder and clears out what is old. False if there is no room to store into the place.
-bool section_cache_prepare(const CachePlace *place);
+// Does nothing if there is no room.
 void section_cache_store(const CachePlace *place, Bytes contents);

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import NOBODY, needs_root, run
-from naming import LIBC, debug_file_of, sample_addresses, symbolize
+from harness import NOBODY, SPOOR, needs_root, run, spoor
+from naming import LIBC, as_input, debug_file_of, sample_addresses, symbolize
 
 MIB = 2**20
 DAY = 24 * 60 * 60
@@ -65,12 +65,13 @@ def filler(path, size, days=0):
 
 
 def test_it_holds_what_objcopy_inflates_and_is_private(check, home, scratch):
-    check()
+    check(umask=0o177)
     cache = home / ".cache" / "spoor"
     run("objcopy", "--decompress-debug-sections", debug_file_of(LIBC), scratch / "plain")
     run("objcopy", f"--dump-section=.debug_info={scratch}/info", scratch / "plain")
     assert largest(cache).read_bytes() == (scratch / "info").read_bytes()
-    assert all(path.stat().st_mode & 0o077 == 0 for path in home.rglob("*"))
+    for path in home.rglob("*"):
+        assert path.stat().st_mode & 0o777 == (0o700 if path.is_dir() else 0o600)
 
 
 def test_a_second_run_inflates_and_writes_nothing(check, cache):
@@ -108,22 +109,52 @@ def test_a_file_with_the_same_build_id_has_a_place_of_its_own(check, cache, scra
     assert len(list(cache.iterdir())) == 2 * count
 
 
-def test_runs_side_by_side_share_it(check, cache):
+def test_runs_side_by_side_leave_what_one_does(check, cache):
+    def contents():
+        return {path: path.read_bytes() for path in cache.iterdir()}
+
+    check()
+    alone = contents()
+    shutil.rmtree(cache)
     with ThreadPoolExecutor(6) as pool:
-        for run_of_one in [pool.submit(check) for _ in range(12)]:
-            run_of_one.result()
-    check()
-    assert largest(cache).stat().st_size > MIB
+        for each in [pool.submit(check) for _ in range(6)]:
+            each.result()
+    assert contents() == alone
 
 
-def test_only_old_sections_make_way(check, cache):
-    young = filler(cache / "young.section", 256 * MIB, days=29)
-    other = filler(cache / "notes.txt", 1, days=99)
+def test_a_recording_uses_it(check, cache, build, scratch):
     check()
-    assert set(cache.iterdir()) == {young, other}
-    age(young, 31)
+    info = largest(cache)
+    age(info, 2)
+    spoor("record", "-o", scratch / "profile", "--", build("split.c"), 0.1)
+    assert info.stat().st_mtime > time.time() - DAY
+
+
+def test_a_full_cache_drops_only_what_has_gone_unused_for_a_day(check, cache):
+    section = filler(cache / "other.section", 256 * MIB, days=0.9)
+    notes = filler(cache / "notes.txt", 1, days=99)
     check()
-    assert not young.exists() and other.exists() and largest(cache).stat().st_size > MIB
+    assert set(cache.iterdir()) == {section, notes}
+    age(section, 1.1)
+    check()
+    assert not section.exists() and notes.exists() and largest(cache).stat().st_size > MIB
+
+
+def test_a_cache_with_room_drops_what_has_gone_unused_for_a_month(check, cache):
+    kept, dropped = (filler(cache / f"{days}.section", 1, days) for days in (29, 31))
+    check()
+    assert kept.exists() and not dropped.exists()
+
+
+@needs_root
+@pytest.mark.parametrize("size, is_kept", [("1g", False), ("2g", True)])
+def test_a_nearly_full_disk_gets_none(addresses, cache, size, is_kept):
+    if run("unshare", "-m", "true", status=None).returncode:
+        pytest.skip("cannot make a mount namespace")
+    script = f"""mount -t tmpfs -o size={size},mode=700 none {cache}
+                 {SPOOR} symbolize -e {LIBC} >/dev/null; ls {cache}"""
+    listing = run("unshare", "-m", "sh", "-ec", script, input=as_input(addresses)).stdout
+    assert bool(listing) == is_kept
 
 
 def test_a_limit_on_file_size_is_kept(check, cache):
@@ -143,12 +174,22 @@ def test_it_can_be_moved(check, home, monkeypatch, variable, folder):
     assert list((home / "chosen" / folder).glob("*.section")) and not (home / ".cache").exists()
 
 
-@pytest.mark.parametrize("variable, value", [("SPOOR_CACHE", "off"), ("HOME", ""),
-                                             ("HOME", "missing"), ("HOME", "/dev/null")])
+@pytest.mark.parametrize("variable, value", [
+    ("SPOOR_CACHE", "off"), ("SPOOR_CACHE", "0"), ("XDG_CACHE_HOME", "~/.cache"), ("HOME", ""),
+    ("HOME", "/dev/null"), ("HOME", "{home}/missing")])
 def test_there_may_be_none(check, home, monkeypatch, variable, value):
-    monkeypatch.setenv(variable, value)
+    monkeypatch.setenv(variable, value.format(home=home))
     check(cwd=home)
     assert not list(home.iterdir())
+
+
+def test_only_spoors_own_folder_is_made_in_one_for_all(check, home, monkeypatch):
+    home.chmod(0o1777)
+    check()
+    assert not list(home.iterdir())
+    monkeypatch.setenv("SPOOR_CACHE", str(home / "chosen"))
+    check()
+    assert list((home / "chosen").iterdir())
 
 
 def test_a_folder_that_others_can_write_is_not_used(check, cache):
