@@ -88,9 +88,10 @@ static void make_folder(const char *path, bool is_spoors) {
 
 // Returns the size of the sections that are left.
 static uint64_t remove_unused(int folder, time_t age) {
-    DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_CLOEXEC));
-    if (!listing)
+    int fd = openat(folder, ".", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
         return CACHE_SIZE;
+    DIR *listing = memory_checked(fdopendir(fd));
     uint64_t total = 0;
     time_t limit = time(nullptr) - age;
     for (const struct dirent *entry; (entry = readdir(listing));) {
