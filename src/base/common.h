@@ -41,6 +41,11 @@ static inline void prefetch(const void *address) {
     __asm__ volatile("");
 }
 
+static inline void prefetch_bytes(const void *start, size_t size) {
+    for (size_t offset = 0; offset < size; offset += 64)
+        prefetch((const char *)start + offset);
+}
+
 // Bytes that somebody else owns.
 typedef struct {
     const uint8_t *data;

@@ -95,16 +95,25 @@ Error *input_peek_rest(Input *input, size_t limit, Bytes *rest) {
     return nullptr;
 }
 
+static void give_back(const Input *input, uint64_t start, uint64_t end) {
+    if (input->fd >= 0 && start < end)
+        madvise((void *)(input->mapped.data + start), end - start, MADV_DONTNEED);
+}
+
 void input_release(Input *input, uint64_t offset) {
     offset = MIN(offset, input->mapped.size) / RELEASE_STEP * RELEASE_STEP;
-    if (input->fd < 0 || offset <= input->released)
-        return;
-    madvise((void *)(input->mapped.data + input->released), offset - input->released,
-            MADV_DONTNEED);
-    input->released = offset;
+    give_back(input, input->revisited_start, input->revisited_end);
+    input->revisited_end = 0;
+    give_back(input, input->released, offset);
+    input->released = MAX(input->released, offset);
 }
 
 void input_revisit(Input *input, const uint8_t *place) {
-    uint64_t offset = (uint64_t)(place - input->mapped.data) / RELEASE_STEP * RELEASE_STEP;
-    input->released = MIN(input->released, offset);
+    uint64_t start = (uint64_t)(place - input->mapped.data) / RELEASE_STEP * RELEASE_STEP;
+    if (start >= input->released)
+        return;
+    // What starts in one step may end in the next.
+    uint64_t end = MIN(start + 2 * RELEASE_STEP, input->released);
+    input->revisited_start = input->revisited_end ? MIN(input->revisited_start, start) : start;
+    input->revisited_end = MAX(input->revisited_end, end);
 }

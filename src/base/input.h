@@ -11,8 +11,9 @@ typedef struct {
     uint64_t offset; // of the next byte
     Buffer window;   // a stream's bytes from `offset` on start at `window_start`
     size_t window_start;
-    uint64_t released; // a mapped file's pages before here were given back
-    int failure;       // the errno of a read that failed, which looks like the end
+    uint64_t released;                       // a mapped file's pages before here were given back
+    uint64_t revisited_start, revisited_end; // but for these, which were read since
+    int failure; // the errno of a read that failed, which looks like the end
 } Input;
 
 // "-" is standard input.
@@ -32,5 +33,5 @@ bool input_skip(Input *input, uint64_t size);
 // Says that a mapped file's bytes before `offset` will hardly be needed again, which keeps a large
 // file from counting as our memory. They stay readable.
 void input_release(Input *input, uint64_t offset);
-// Says that a mapped file was read at `place` again, so that the next release starts there.
+// Says that a mapped file was read at `place` again, so that the next release covers that too.
 void input_revisit(Input *input, const uint8_t *place);

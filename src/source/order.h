@@ -21,6 +21,11 @@ void order_push(OrderQueue *queue, uint64_t time, const void *pointer, uint64_t 
 // Takes the earliest item out, unless there is none with a time of at most `limit`.
 bool order_pop(OrderQueue *queue, uint64_t limit, OrderItem *item);
 
+// The pointer of the earliest item. The queue is not empty.
+static inline const void *order_peek(const OrderQueue *queue) {
+    return queue->heap.items[0].pointer;
+}
+
 static inline size_t order_count(const OrderQueue *queue) {
     return queue->heap.count;
 }

@@ -7,7 +7,7 @@
 
 // Enough of a perf sample to hold its time.
 enum { SAMPLE_PREFIX = 64 };
-enum { PREFETCHED_LINES = 8 };
+enum { PREFETCHED_BYTES = 512 };
 
 static size_t page_size(void) {
     return (size_t)getpagesize();
@@ -109,8 +109,10 @@ static Bytes take_record(RingSet *set, Ring *ring, size_t size) {
     ring->at += ring->layout ? size : (BPF_RINGBUF_HDR_SZ + size + 7) / 8 * 8;
     // Another CPU wrote the next record; its header and registers can arrive while this one is
     // used.
-    for (size_t line = 0; ring->at < ring->end && line < PREFETCHED_LINES; line++)
-        prefetch((const uint8_t *)next_header(ring) + 64 * line);
+    if (ring->at < ring->end && ring->layout)
+        perf_record_expect(next_header(ring), size);
+    else if (ring->at < ring->end)
+        prefetch_bytes(next_header(ring), PREFETCHED_BYTES);
     return record;
 }
 

@@ -1,6 +1,10 @@
 #include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/file.h"
+#include "base/input.h"
 #include "base/string_table.h"
 #include "base/text.h"
 #include "support/check.h"
@@ -72,6 +76,37 @@ static void running_out_of_memory_is_an_error(void **) {
     assert_fails_with(memory_guard(allocate_too_much, nullptr), "out of memory");
 }
 
+static int64_t shared_kib(void) {
+    SCOPED_VECTOR Buffer rollup = {};
+    assert_null(file_read_all("/proc/self/smaps_rollup", MIB, &rollup));
+    return strtoll(strstr(buffer_as_string(&rollup), "Pss_Shmem:") + strlen("Pss_Shmem:"), nullptr,
+                   10);
+}
+
+static void read_pages(Input *input, size_t start, size_t end) {
+    for (const uint8_t *at = input->mapped.data + start; at < input->mapped.data + end;
+         at += 4 * KIB) {
+        assert_int_equal(*(const volatile uint8_t *)at, 0);
+        input_revisit(input, at);
+    }
+}
+
+static void released_pages_leave_our_memory_even_if_read_again(void **) {
+    SCOPED_FD int fd = memfd_create("input", MFD_CLOEXEC);
+    assert_int_equal(ftruncate(fd, 16 * MIB), 0);
+    SCOPED_FREE char *path = memory_printf("/proc/self/fd/%d", fd);
+    SCOPED(input_deinit) Input input = {};
+    assert_null(input_open(&input, path));
+    read_pages(&input, 0, 16 * MIB);
+    input_release(&input, 12 * MIB);
+    assert_in_range(shared_kib(), 4 * 1024, 5 * 1024);
+    read_pages(&input, 8 * MIB, 10 * MIB);
+    read_pages(&input, 2 * MIB, 4 * MIB);
+    assert_in_range(shared_kib(), 8 * 1024, 16 * 1024);
+    input_release(&input, 12 * MIB);
+    assert_in_range(shared_kib(), 4 * 1024, 5 * 1024);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
@@ -79,6 +114,7 @@ int main(void) {
         cmocka_unit_test(varints_round_trip_and_stop_at_the_end),
         cmocka_unit_test(foreign_text_is_made_safe),
         cmocka_unit_test(errors_gather_context_and_a_cure),
+        cmocka_unit_test(released_pages_leave_our_memory_even_if_read_again),
         cmocka_unit_test(running_out_of_memory_is_an_error),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

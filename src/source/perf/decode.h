@@ -41,3 +41,9 @@ typedef struct {
 } DecodedRecord;
 
 DecodedKind perf_decode(const PerfLayout *layout, Bytes record, DecodedRecord *decoded);
+
+// A hint that this record is next. Samples are alike in size, and end with that of their stack.
+static inline void perf_record_expect(const void *record, size_t likely_size) {
+    prefetch_bytes(record, MIN(likely_size, KIB));
+    prefetch((const char *)record + likely_size - 2 * sizeof(uint64_t));
+}

@@ -19,7 +19,9 @@ enum { RECORDS_PER_POLL = 256, PIPE_HEADER_SIZE = 16, MAX_STREAMS = 4096 };
 constexpr size_t MOST_WAITING = 1 << 20;
 constexpr size_t MOST_HELD = 512 * MIB;
 // A mapped file's pages are given back after this much was read or delivered.
-constexpr size_t MOST_TOUCHED = 32 * MIB;
+constexpr size_t MOST_TOUCHED = 8 * MIB;
+// Those of waiting records stay, up to this much, as mapping them twice can be a third of the work.
+constexpr size_t MOST_KEPT = 80 * MIB;
 constexpr size_t PIPED_FILE_LIMIT = 16384 * MIB;
 
 typedef struct {
@@ -35,7 +37,8 @@ typedef struct {
     Catalog catalog;
     VECTOR(Stream) streams;
     OrderQueue queue;
-    uint64_t latest_time, round_time; // the highest seen, and that as of the last round's end
+    uint64_t latest_time, round_time;   // the highest seen, and that as of the last round's end
+    uint64_t round_offset, done_offset; // where the last round ended, and the one before
     uint64_t total_size, touched;
     bool has_chosen;
     bool is_unfinished; // perf did not get to write the end of the file
@@ -157,8 +160,11 @@ static void touch(PerfData *file, size_t size) {
     if (file->touched < MOST_TOUCHED)
         return;
     file->touched = 0;
-    VECTOR_FOR_EACH(stream, &file->streams)
-        input_release(stream->reader.input, stream->reader.input->offset);
+    VECTOR_FOR_EACH(stream, &file->streams) {
+        Input *input = stream->reader.input;
+        input_release(input, input->offset - MIN(input->offset - file->done_offset,
+                                                 MOST_KEPT / file->streams.count));
+    }
 }
 
 static bool deliver_next(PerfData *file, uint64_t limit, const EventSink *sink) {
@@ -166,6 +172,8 @@ static bool deliver_next(PerfData *file, uint64_t limit, const EventSink *sink) 
     if (!order_pop(&file->queue, limit, &item))
         return false;
     Bytes record = {item.pointer, header_at(item.pointer).size};
+    if (order_count(&file->queue))
+        perf_record_expect(order_peek(&file->queue), record.size);
     deliver(file, record, sink);
     touch(file, record.size);
     if (!block_of(&item))
@@ -181,6 +189,10 @@ static Error *take_tool_record(PerfData *file, Bytes record, const EventSink *si
     while (!file->catalog.is_folder && deliver_next(file, file->round_time, sink))
         continue;
     file->round_time = file->latest_time;
+    if (!file->catalog.is_folder) {
+        file->done_offset = file->round_offset;
+        file->round_offset = file->streams.items[0].reader.input->offset;
+    }
     return nullptr;
 }
 
