@@ -5,8 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from harness import (ROOT, SPOOR, WORK, Row, compare, megabytes, output_of, race, seconds,
-                     section_cache)
+from harness import (ROOT, SPOOR, WORK, Row, compare, cost_of, megabytes, output_of, race,
+                     seconds, section_cache)
 
 COUNT = 20_000
 
@@ -37,9 +37,11 @@ def measure_program(label: str, program: Path, debug_folder: Path) -> list[Row]:
         raise RuntimeError(f"spoor and llvm-symbolizer disagree on {program}, or its debug "
                            "package does not match")
 
-    costs = compare({"ours": ours, "peer": peer}, runs=3, stdin=addresses)
     with section_cache():
-        again = compare({"ours": ours}, runs=3, stdin=addresses)["ours"]
+        cost_of(ours, addresses)
+        costs = compare({"ours": ["env", "SPOOR_CACHE=off", *ours], "peer": peer, "again": ours},
+                        runs=5, stdin=addresses)
+    again = costs["again"]
     work = f"{COUNT:,} addresses of {label}"
     return [
         race("9", f"{work} to inline chains and lines", costs["ours"].wall, "llvm-symbolizer",
