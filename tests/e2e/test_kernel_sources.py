@@ -39,9 +39,24 @@ def attach(start, scratch, source):
     return lambda *options, **how: Recorder(start, scratch, "--source", source, *options, **how)
 
 
+def stolen_milliseconds():
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return 1000 * ticks / os.sysconf("SC_CLK_TCK")
+
+
+STOLEN = {}
+
+
+@pytest.fixture(autouse=True)
+def note_stolen_time():
+    STOLEN["before this test"] = stolen_milliseconds()
+
+
 def assert_milliseconds(profile, expected, *frames):
-    """A virtual CPU that is taken away loses samples or gains them, hence the margin."""
-    assert profile.count(*frames) == pytest.approx(expected, rel=0.25), profile
+    """The sampling timer runs on while the host takes a virtual CPU away, and the thread's own
+    clock does not. So that time may come on top."""
+    stolen = stolen_milliseconds() - STOLEN["before this test"]
+    assert 0.75 * expected <= profile.count(*frames) <= 1.25 * expected + stolen, profile
 
 
 def limited(limit, value):
